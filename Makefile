@@ -1,0 +1,3 @@
+.PHONY: test
+test:
+	python3 -m pytest

@@ -1,0 +1,1 @@
+"""Gaussian Process Implicit Surfaces and Vector Field Consensus for ROS 2."""

@@ -1,0 +1,1 @@
+"""The vfc-gpis command."""

@@ -1,0 +1,76 @@
+"""How the hot loops are compiled, cached and spread over the cores."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from vfc_gpis_ros\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    compiled = numba.njit(cache=True, **_OPTIONS)(function)
+    # numba watches only the function's own file, and would keep stale code from the others.
+    compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only other compiled code calls. It may allocate and return arrays."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `step`, but merged into its callers, with no reference counting.
+
+    Counting references to its array arguments would cost more than a small function's work.
+    So it must neither allocate nor return an array.
+    """
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def core_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS where that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """`work` on each job at once, the first on the caller's thread. The results keep their order."""
+    others = [_pool(os.getpid()).submit(work, job) for job in jobs[1:]]
+    return [work(job) for job in jobs[:1]] + [other.result() for other in others]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(core_count() - 1, 1), thread_name_prefix="vfc_gpis")
+
+
+@cache
+def _fingerprint(path: Path) -> str:
+    """A hash of a source file, the package's files that it imports, and the compiler's settings."""
+    source = path.read_text(encoding="utf-8")
+    files = [_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(source)]
+    imported = [_fingerprint(file) for file in files if file.exists()]
+    checks = str(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
+    return hashlib.sha256("".join([source, *imported, checks]).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The surface: a Gaussian Process Implicit Surface from depth, clouds and touch."""

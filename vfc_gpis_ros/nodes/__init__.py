@@ -1,0 +1,1 @@
+"""The rclpy wiring of the pipelines."""

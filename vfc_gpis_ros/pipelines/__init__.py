@@ -1,0 +1,1 @@
+"""What each node does, live or on a bag."""

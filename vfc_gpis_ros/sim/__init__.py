@@ -1,0 +1,1 @@
+"""Procedural objects, a camera and a finger."""

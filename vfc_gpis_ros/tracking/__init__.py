@@ -1,0 +1,1 @@
+"""Keypoints, matches, and following an object or a camera."""

@@ -1,0 +1,1 @@
+"""The motion: Vector Field Consensus on keypoint matches."""
