@@ -3,6 +3,8 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "vfc_gpis_ros"
+X86_LINUX = "sys_platform == 'linux' and platform_machine == 'x86_64'"
+ELSEWHERE = "sys_platform != 'linux' or platform_machine != 'x86_64'"
 
 setup(
     name=NAME,
@@ -18,7 +20,20 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=["numpy", "scipy", "numba", "opencv-python-headless", "rosbags", "tqdm"],
+    install_requires=[
+        "numpy>=1.21.5",
+        "scipy>=1.8",
+        "numba>=0.55.1",
+        "opencv-python-headless>=4.5.4.60",
+        "rosbags>=0.10.11",
+        "tqdm>=4.57",
+    ],
+    extras_require={
+        # The CPU build is a third of the size, but exists for one platform only.
+        "open3d": [f"open3d-cpu>=0.17; {X86_LINUX}", f"open3d>=0.17; {ELSEWHERE}"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "psutil>=5.9", "pyyaml>=6"],
+        "lint": ["ruff~=0.17.8", "mypy~=2.5.0", "import-linter>=2.1"],
+    },
     entry_points={
         "console_scripts": [
             f"vfc-gpis = {NAME}.cli.main:main",
