@@ -1,0 +1,37 @@
+"""The vfc-gpis command.
+
+A subcommand is a module of this package with `add_arguments(parser)` and `run(options)`. The first
+line of its docstring is its help. It imports what is slow inside `run`, so that --help is instant,
+and fails by raising ValueError or OSError with the cause and the fix.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS: tuple[str, ...] = ()
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="vfc-gpis",
+        description="Surfaces with variance, and motion fields, from bags and files.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"vfc_gpis_ros.cli.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (ValueError, OSError) as error:
+        print(f"vfc-gpis: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

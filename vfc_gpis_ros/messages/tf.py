@@ -1,0 +1,188 @@
+"""The TF buffer: a bounded history of each frame's pose in its parent."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.messages.poses import inverse, pose_matrix
+from vfc_gpis_ros.messages.problems import NotYet, Unusable
+from vfc_gpis_ros.messages.wire import SECOND, Message, Stamp, frame_name, frame_of, stamp_of
+
+HISTORY = 10 * SECOND
+MAX_SAMPLES = 20_000  # for each frame: the whole history at 2 kHz
+MAX_FRAMES = 10_000
+MAX_TRANSLATION = 1e9  # metres; float64 still resolves a micrometre there
+_NORM_TOLERANCE = 0.05  # quaternions are often typed with two digits
+_TIME_JUMP = SECOND  # a stamp this far behind its frame's newest means that time has restarted
+
+
+class Link(NamedTuple):
+    parent: str
+    position: tuple[float, ...]
+    quaternion: tuple[float, ...]
+
+
+@dataclass
+class _History:
+    static: bool
+    stamps: list[Stamp] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+
+
+class TransformBuffer:
+    """Interpolates as tf2 does, and like it reads stamp 0 as "the latest". Never extrapolates."""
+
+    def __init__(self) -> None:
+        self._frames: dict[str, _History] = {}
+        self._parents: set[str] = set()
+        self.tree_changes = 0  # how often a frame has gained or changed its parent
+
+    def add(self, message: Message, static: bool) -> None:
+        """Take in a TFMessage. A bad transform raises Unusable, once the good ones are in."""
+        refused = None
+        for each in message.transforms:
+            try:
+                self._insert(frame_name(each.child_frame_id), stamp_of(each), _read(each), static)
+            except Unusable as problem:
+                refused = problem
+        if refused:
+            raise refused
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._frames
+
+    def knows(self, frame: str) -> bool:
+        return frame in self._frames or frame in self._parents
+
+    def parent(self, frame: str) -> str | None:
+        return self._frames[frame].links[-1].parent if frame in self._frames else None
+
+    def root(self, frame: str) -> str:
+        """The top of the frame's tree. A frame that TF does not know is its own root."""
+        return self._ancestry(frame, 0)[-1]
+
+    def lookup(self, target: str, source: str, stamp: Stamp) -> Pose:
+        """`target_from_source`. Raises NotYet if it may still arrive, and Unusable if not."""
+        target, source = frame_name(target), frame_name(source)
+        up, down = self._ancestry(source, stamp), self._ancestry(target, stamp)
+        if up[-1] != down[-1]:
+            raise NotYet("no TF", self._explain_gap(target, source))
+        while up and down and up[-1] == down[-1]:
+            del up[-1], down[-1]
+        if stamp == 0:
+            moving = [self._frames[frame] for frame in up + down if not self._frames[frame].static]
+            stamp = min((history.stamps[-1] for history in moving), default=0)
+        return inverse(self._compose(down, stamp)) @ self._compose(up, stamp)
+
+    def _insert(self, child: str, stamp: Stamp, link: Link, static: bool) -> None:
+        history = self._frames.get(child)
+        if link.parent != self.parent(child):
+            if not child or not link.parent or child in self._ancestry(link.parent, 0):
+                raise Unusable(
+                    "bad transform",
+                    f'The transform "{link.parent}" -> "{child}" lacks a name or closes a loop.',
+                )
+            if len(self._frames) + len(self._parents) >= 2 * MAX_FRAMES:
+                raise Unusable("too large", f"TF has passed the limit of {MAX_FRAMES} frames.")
+            self._parents.add(link.parent)
+            self.tree_changes += 1
+        if history is None or static or history.static or stamp < history.stamps[-1] - _TIME_JUMP:
+            history = self._frames[child] = _History(static)
+        place = bisect_left(history.stamps, stamp)
+        end = place + (history.stamps[place : place + 1] == [stamp])
+        history.stamps[place:end], history.links[place:end] = [stamp], [link]
+        expired = bisect_left(history.stamps, history.stamps[-1] - HISTORY) - 1
+        if (expired := max(expired, len(history.stamps) - MAX_SAMPLES)) > 0:
+            del history.stamps[:expired], history.links[:expired]
+
+    def _ancestry(self, frame: str, stamp: Stamp) -> list[str]:
+        """The frame, its parent at that time, and so on up to the root."""
+        chain = [frame]
+        while history := self._frames.get(chain[-1]):
+            before = max(bisect_left(history.stamps, stamp + 1) - 1, 0) if stamp else -1
+            if history.links[before].parent in chain:
+                break
+            chain.append(history.links[before].parent)
+        return chain
+
+    def _compose(self, chain: list[str], stamp: Stamp) -> Pose:
+        pose = np.eye(4)
+        for frame in chain:
+            link = self._link_at(frame, stamp)
+            pose = pose_matrix(link.position, link.quaternion) @ pose
+        return pose
+
+    def _link_at(self, frame: str, stamp: Stamp) -> Link:
+        history = self._frames[frame]
+        stamps, links = history.stamps, history.links
+        if history.static or stamps[-1] == 0:
+            return links[-1]
+        after = bisect_left(stamps, stamp)
+        if after < len(stamps) and stamps[after] == stamp:
+            return links[after]
+        if 0 < after < len(stamps):
+            share = (stamp - stamps[after - 1]) / (stamps[after] - stamps[after - 1])
+            return _interpolate(links[after - 1], links[after], share)
+        gap = (stamp - stamps[-1 if after else 0]) / SECOND
+        side = "after the newest" if after else "before the oldest"
+        found = (
+            f"The data is stamped {abs(gap):.3f} s {'after the newest' if after else 'before the oldest'} "
+            f'transform "{links[-1].parent}" -> "{frame}".'
+        )
+        if abs(gap) * SECOND > HISTORY:
+            raise NotYet(
+                "clocks differ",
+                f"{found} If TF is still running, the two use different clocks: give both the same "
+                "use_sim_time, or set restamp:=true to place data by when it arrives.",
+            )
+        if after:
+            raise NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
+        raise Unusable("before TF", f"{found} This is normal while TF starts.")
+
+    def _explain_gap(self, target: str, source: str) -> str:
+        found = f'No transform from "{source}" to "{target}"'
+        if self.is_empty:
+            return (
+                f"{found}: nothing has come on /tf or /tf_static. Publish it, or unset world_frame."
+            )
+        if not self.knows(source):
+            known = ", ".join(sorted({*self._frames, *self._parents})[:12])
+            return f'{found}: TF has no "{source}", only {known}. Publish it, or set sensor_frame.'
+        root = self.root(source)
+        return (
+            f'{found}; "{source}" is in a tree rooted at "{root}". '
+            f"Set world_frame:={root}, or publish {target} -> {root}."
+        )
+
+
+def _read(stamped: Message) -> Link:
+    shift, turn = stamped.transform.translation, stamped.transform.rotation
+    position, quaternion = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
+    norm = math.hypot(*quaternion)
+    if not (math.hypot(*position) <= MAX_TRANSLATION and abs(norm - 1) <= _NORM_TOLERANCE):
+        raise Unusable(
+            "bad transform",
+            f'The transform "{frame_of(stamped)}" -> "{stamped.child_frame_id}" has translation '
+            f"{position} and rotation {quaternion}, which is not a pose. Fix its publisher.",
+        )
+    return Link(frame_of(stamped), position, tuple(value / norm for value in quaternion))
+
+
+def _interpolate(first: Link, second: Link, share: float) -> Link:
+    """Linear in position, and along the shorter arc in rotation."""
+    if first.parent != second.parent:
+        return first
+    cosine = sum(a * b for a, b in zip(first.quaternion, second.quaternion, strict=True))
+    angle = math.acos(min(abs(cosine), 1.0))
+    u, v = (math.sin((1 - share) * angle), math.sin(share * angle)) if angle else (1 - share, share)
+    v = math.copysign(v, cosine)
+    return Link(
+        first.parent,
+        tuple(a + share * (b - a) for a, b in zip(first.position, second.position, strict=True)),
+        tuple(u * a + v * b for a, b in zip(first.quaternion, second.quaternion, strict=True)),
+    )

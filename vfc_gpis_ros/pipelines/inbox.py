@@ -1,0 +1,159 @@
+"""The queues between receiving a message and using it."""
+
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vfc_gpis_ros.messages.problems import NotYet, Unusable
+from vfc_gpis_ros.messages.wire import Message
+from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
+from vfc_gpis_ros.pipelines.tally import Tally
+
+MAX_MESSAGE_BYTES = 2**29
+# What one topic's live queue holds: ten seconds of contacts at 1 kHz, or a second of dense clouds.
+MAX_QUEUED, MAX_QUEUED_BYTES = 10_000, 2**27
+_REPEAT_WARNING = 10.0  # seconds
+_OVERLOAD = Unusable(
+    "overload",
+    "Messages come faster than they can be used, so the newest are kept. To use them all, lower "
+    "the sensor's rate or size, or choose a coarser resolution.",
+)
+
+
+@dataclass
+class Stream:
+    """One topic of one input."""
+
+    input: Input
+    topic: str
+    place: int
+    tally: Tally = field(default_factory=Tally)
+    waiting: deque[Received] = field(default_factory=deque)
+    waiting_bytes: int = 0
+    obstacle: NotYet | None = None  # what the oldest message is waiting for
+    blocked_at: float = -float("inf")  # when one last had to wait
+    ready: int = 0
+    warned_at: dict[str, float] = field(default_factory=dict)
+
+
+class _Job(NamedTuple):
+    stream: Stream
+    work: Work
+    ready_since: float
+
+
+class Inbox:
+    """Messages wait here for what they need, then for their turn. Only `put` is thread-safe."""
+
+    def __init__(self, inputs: Iterable[Input], host: Host) -> None:
+        self.streams = {
+            (each.role, topic): Stream(each, topic, place)
+            for each in inputs
+            for place, topic in enumerate(each.topics)
+        }
+        self.last_problem = (-float("inf"), "")  # when, and what
+        self._host = host
+        self._jobs: deque[_Job] = deque()
+        self.lock = threading.RLock()
+
+    def put(self, role: str, topic: str, message: Message) -> None:
+        stream, host, size = self.streams[role, topic], self._host, _size(message)
+        with self.lock:
+            stream.tally.received += 1
+            if size > MAX_MESSAGE_BYTES:
+                text = f"The message has {size} bytes; the limit is {MAX_MESSAGE_BYTES}."
+                return self.drop(stream, Unusable("too large", text))
+            stream.waiting.append(
+                Received(message, topic, stream.place, host.now(), host.ros_time())
+            )
+            stream.waiting_bytes += size
+            while host.live and _is_full(stream):
+                # The oldest are nearest to getting their TF, and the newest matter most.
+                self._remove(stream, len(stream.waiting) // 2)
+                self.drop(stream, stream.obstacle or _OVERLOAD)
+
+    def admit(self, max_wait: float) -> None:
+        """Hand each waiting message to its input, until one has to wait on."""
+        for stream in self.streams.values():
+            for _ in range(len(stream.waiting)):
+                if not stream.waiting or not self._admit_oldest(stream, max_wait):
+                    break
+
+    def work(self, max_lag: float) -> bool:
+        """Do the oldest job that is still worth doing. False if there is none."""
+        while self._jobs:
+            stream, work, ready_since = self._jobs.popleft()
+            stream.ready -= 1
+            replaceable = self._host.live and stream.input.frames and stream.ready > 0
+            if replaceable and self._host.now() - ready_since > max_lag:
+                self.drop(stream, _OVERLOAD)
+                continue
+            if problem := self.attempt(work):
+                self.drop(stream, problem)
+            else:
+                stream.tally.used += 1
+            return True
+        return False
+
+    def attempt(self, work: Callable[[], object]) -> Unusable | None:
+        """Do the work, and return what went wrong."""
+        try:
+            work()
+        except Unusable as problem:
+            return problem.with_traceback(None)  # which would keep the message alive
+        except ValueError as error:
+            return Unusable("refused", str(error))
+        except MemoryError:
+            return Unusable("out of memory", "Memory ran out. Choose a coarser resolution.")
+        except Exception:
+            if not self._host.live:
+                raise
+            return Unusable("internal error", f"Please report this: {traceback.format_exc()}")
+        return None
+
+    def drop(self, stream: Stream, problem: Unusable) -> None:
+        now, reason = self._host.now(), problem.reason
+        with self.lock:
+            stream.tally.dropped[reason] += 1
+            stream.tally.explanations[reason] = str(problem)
+        text = f"Dropped a message on {self._host.resolve(stream.topic)} ({reason}). {problem}"
+        self.last_problem = now, text
+        if reason not in stream.warned_at or (
+            self._host.live and now - stream.warned_at[reason] >= _REPEAT_WARNING
+        ):
+            stream.warned_at[reason] = now
+            self._host.log("warning", text)
+
+    def _admit_oldest(self, stream: Stream, max_wait: float) -> bool:
+        received, now, works = stream.waiting[0], self._host.now(), []
+        problem = self.attempt(lambda: works.append(stream.input.handle(received)))
+        stream.obstacle = problem if isinstance(problem, NotYet) else None
+        if stream.obstacle and now - received.arrival <= max_wait:
+            stream.blocked_at = now
+            return False
+        self._remove(stream, 0)
+        if problem:
+            self.drop(stream, problem)
+        elif works[0] is None:
+            stream.tally.used += 1
+        else:
+            stream.ready += 1
+            self._jobs.append(_Job(stream, works[0], max(received.arrival, stream.blocked_at)))
+        return True
+
+    def _remove(self, stream: Stream, place: int) -> None:
+        with self.lock:
+            stream.waiting_bytes -= _size(stream.waiting[place].message)
+            del stream.waiting[place]
+
+
+def _size(message: Message) -> int:
+    return len(getattr(message, "data", ()))
+
+
+def _is_full(stream: Stream) -> bool:
+    count = len(stream.waiting)
+    return count > MAX_QUEUED or (count > 2 and stream.waiting_bytes > MAX_QUEUED_BYTES)

@@ -1,0 +1,183 @@
+"""What both pipelines share, and the whole of what a node or a replay calls.
+
+pipeline = SurfacePipeline(settings, host)
+pipeline.start()                            # before subscribing
+pipeline.receive(role, topic, message)      # from any thread; it only queues
+while running:                              # on one thread, which does all the work
+    pipeline.step() or pipeline.wait()
+pipeline.finish()
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
+
+from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.messages.tf import TransformBuffer
+from vfc_gpis_ros.messages.wire import DIAGNOSTICS, TF, Message, Stamp, stamp_of
+from vfc_gpis_ros.pipelines.advice import why_nothing_appears
+from vfc_gpis_ros.pipelines.inbox import Inbox
+from vfc_gpis_ros.pipelines.ports import Host, Input, Output, Received, Service
+from vfc_gpis_ros.pipelines.settings import Settings
+from vfc_gpis_ros.pipelines.tally import write_diagnostics
+
+S = TypeVar("S", bound=Settings)
+Reply = tuple[bool, str]
+
+_IDLE_PERIOD = 0.02  # seconds, as are the next four
+_DIAGNOSTICS_PERIOD = 1.0
+_FIRST_ADVICE, _REPEAT_ADVICE = 4.0, 30.0
+_RECENT = 5.0
+
+
+class Pipeline(Generic[S]):
+    """A subclass sets up its own state, then passes its inputs, outputs and services here."""
+
+    name: ClassVar[str]  # the node's
+    settings_type: ClassVar[type[Settings]]
+
+    def __init__(
+        self,
+        settings: S,
+        host: Host,
+        inputs: list[Input],
+        outputs: list[Output],
+        services: list[Service],
+    ) -> None:
+        self.settings, self.host, self.services = settings, host, services
+        self.tf = TransformBuffer()
+        self.inputs = [
+            Input("tf_static", ("/tf_static",), (TF,), partial(self._add_tf, True), latched=True),
+            Input("tf", ("/tf",), (TF,), partial(self._add_tf, False)),
+            *inputs,
+        ]
+        self.outputs = [*outputs, Output("/diagnostics", DIAGNOSTICS, latched=False)]
+        self.inbox = Inbox(self.inputs, host)
+        self._calls: deque[tuple[Callable[[], str], Future[Reply]]] = deque()
+        self._woken = threading.Event()
+        self._next_diagnostics, self._next_advice = -float("inf"), float("inf")
+        self._advising, self._last_fault = False, ""
+
+    # What a host calls.
+
+    def start(self) -> None:
+        """Get ready for data. Raises ValueError if the settings cannot be met."""
+        if self.host.live:
+            self.host.log("info", "Loading kernels. The first run compiles them, and takes longer.")
+            self.warm_up()
+            self.host.log("info", "Ready.")
+            self._next_advice = self.host.now() + _FIRST_ADVICE
+
+    def receive(self, role: str, topic: str, message: Message) -> None:
+        self.inbox.put(role, topic, message)
+        self._woken.set()
+
+    def call(self, service: str, *flag: bool) -> Future[Reply]:
+        """Ask for a service, from any thread. The next step answers: success, and a message."""
+        handle = next(each.handle for each in self.services if each.name == service)
+        reply: Future[Reply] = Future()
+        self._calls.append((partial(handle, *flag), reply))
+        self._woken.set()
+        return reply
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        """Change settings, from any thread, or raise ValueError and change none."""
+        self.settings = self.settings.changed(values)
+
+    def step(self) -> bool:
+        """Do what is due, and at most one slow job. False if there was no such job."""
+        self._woken.clear()
+        self.inbox.admit(self.settings.max_wait)
+        worked = self.inbox.work(self.settings.max_lag)
+        while self._calls:
+            self._answer(*self._calls.popleft())
+        fault = self.inbox.attempt(self.tick)
+        if fault and str(fault) != self._last_fault:
+            self._last_fault = str(fault)
+            self.host.log("error", str(fault))
+        self._report()
+        return worked
+
+    def wait(self) -> None:
+        """Sleep until something arrives, or something may be due."""
+        self._woken.wait(_IDLE_PERIOD)
+
+    def finish(self) -> None:
+        """No more is coming. A replay first uses all that can still be used."""
+        while not self.host.live and any(each.waiting for each in self.inbox.streams.values()):
+            self.inbox.admit(max_wait=-1)
+            while self.step():
+                pass
+
+    def summary(self) -> dict[str, Any]:
+        """The counts for each topic that has had a message, and the status. Fit for JSON."""
+        with self.inbox.lock:
+            streams = [each for each in self.inbox.streams.values() if each.tally.received]
+            inputs = {self.host.resolve(each.topic): each.tally.summary() for each in streams}
+        return {"inputs": inputs, "status": self.status()}
+
+    def advice(self) -> list[str]:
+        """Why there is no output, and what to do. Empty if there is output."""
+        return [] if self.has_output() else why_nothing_appears(self.inbox, self.host)
+
+    # What a subclass calls.
+
+    def publish(self, topic: str, write: Callable[[], bytes]) -> None:
+        """Build and send a message, only if someone reads it."""
+        if self.host.is_read(topic):
+            self.host.publish(topic, write())
+
+    def stamp(self, received: Received) -> Stamp:
+        """When the data was taken, on TF's clock. Data with no stamp was taken as it came."""
+        stamp = stamp_of(received.message)
+        return received.ros_time if self.settings.restamp or stamp == 0 else stamp
+
+    def lookup(self, target: str, source: str, received: Received) -> Pose:
+        """`target_from_source` when the data was taken. In a handler, this waits for TF."""
+        return self.tf.lookup(target, source, self.stamp(received))
+
+    # What a subclass overrides.
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel."""
+
+    def tick(self) -> None:
+        """Do what is due by the clock. Called at every step."""
+
+    def status(self) -> dict[str, Any]:
+        """Numbers and short texts for /diagnostics and summary.json."""
+        return {}
+
+    def problems(self) -> list[str]:
+        """What is wrong now, beyond dropped messages. Any makes /diagnostics warn."""
+        return []
+
+    def has_output(self) -> bool:
+        """Whether there has been anything to publish."""
+        return any(s.tally.used for s in self.inbox.streams.values() if s.input.sensor)
+
+    def _add_tf(self, static: bool, received: Received) -> None:
+        self.tf.add(received.message, static)
+
+    def _answer(self, handle: Callable[[], str], reply: Future[Reply]) -> None:
+        if problem := self.inbox.attempt(lambda: reply.set_result((True, handle()))):
+            reply.set_result((False, str(problem)))
+
+    def _report(self) -> None:
+        now = self.host.now()
+        if now >= self._next_advice:
+            self._next_advice, self._advising = now + _REPEAT_ADVICE, True
+            if advice := self.advice():
+                self.host.log("warning", " ".join(["No output yet.", *advice]))
+        if now >= self._next_diagnostics:
+            self._next_diagnostics = now + _DIAGNOSTICS_PERIOD
+            self.publish("/diagnostics", self._write_diagnostics)
+
+    def _write_diagnostics(self) -> bytes:
+        when, drop = self.inbox.last_problem
+        advice = self.advice() if self._advising else []
+        problems = self.problems() + (advice or [drop] * (self.host.now() - when < _RECENT))
+        return write_diagnostics(self.host.ros_time(), self.name, problems, self.summary())
