@@ -1,0 +1,85 @@
+"""Moving, projecting and lifting single points, for compiled code."""
+
+import math
+from typing import TypeAlias
+
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
+from vfc_gpis_ros.compiled import inline
+
+Vector: TypeAlias = tuple[float, float, float]
+
+STEEPEST = 5.0  # depth over lateral distance; a sensor sees no surface steeper than this
+SMALLEST_JUMP = 0.015  # of the depth; a smaller step between neighbours may be noise
+
+
+@inline
+def row(points: Array, n: int) -> Vector:
+    return points[n, 0], points[n, 1], points[n, 2]
+
+
+@inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def rotate(pose: Pose, v: Vector) -> Vector:
+    return dot(row(pose, 0), v), dot(row(pose, 1), v), dot(row(pose, 2), v)
+
+
+@inline
+def move(pose: Pose, point: Vector) -> Vector:
+    x, y, z = rotate(pose, point)
+    return x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
+
+
+@inline
+def project(camera: CameraMatrix, point: Vector) -> tuple[float, float]:
+    """The pixel (u, v), which is NaN for a point behind the camera."""
+    scale = 1.0 / point[2] if point[2] > 0 else math.nan
+    return (
+        camera[0, 0] * point[0] * scale + camera[0, 2],
+        camera[1, 1] * point[1] * scale + camera[1, 2],
+    )
+
+
+@inline
+def lift(camera: CameraMatrix, u: float, v: float, z: float) -> Vector:
+    return (u - camera[0, 2]) * z / camera[0, 0], (v - camera[1, 2]) * z / camera[1, 1], z
+
+
+@inline
+def inside(image: Array, u: float, v: float, margin: int) -> bool:
+    return margin <= u < image.shape[1] - 1 - margin and margin <= v < image.shape[0] - 1 - margin
+
+
+@inline
+def jump(camera: CameraMatrix, z: float, pixels: int) -> float:
+    """The largest change of depth over so many pixels of one surface."""
+    return z * max(SMALLEST_JUMP, STEEPEST * pixels / camera[0, 0])
+
+
+@inline
+def tolerance(z: float) -> float:
+    """How far two sightings of one surface may differ at a depth, with a consumer depth camera."""
+    return 0.001 + z * (0.006 + 0.004 * z)
+
+
+@inline
+def depth_at(depth: DepthImage, camera: CameraMatrix, u: float, v: float) -> float:
+    """The depth between pixels, averaged over 3 x 3. NaN on an edge or among missing returns."""
+    if not inside(depth, u, v, 1):
+        return math.nan
+    left, top = int(u), int(v)
+    total, weight, nearest, farthest = 0.0, 0.0, math.inf, 0.0
+    for y in range(top - 1, top + 3):
+        for x in range(left - 1, left + 3):
+            z = float(depth[y, x])
+            if z > 0:
+                share = min(1.0, 2.0 - abs(x - u)) * min(1.0, 2.0 - abs(y - v))
+                total += share * z
+                weight += share
+                nearest, farthest = min(nearest, z), max(farthest, z)
+    if weight < 6.0 or farthest - nearest > jump(camera, nearest, 3):
+        return math.nan
+    return total / weight

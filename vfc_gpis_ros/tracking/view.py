@@ -1,0 +1,121 @@
+"""A depth image and the picture taken with it, which may come from a second camera."""
+
+from functools import cached_property
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
+from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.tracking.pinhole import depth_at, inside, lift, move, project
+
+
+class View:
+    """One moment of an RGB-D camera. Points are in the depth camera's optical frame.
+
+    `grey` is (H, W) uint8 and free of distortion, or None for a camera without pictures.
+    Where it is not registered to the depth, give its own matrix and `colour_from_depth`.
+    """
+
+    def __init__(
+        self,
+        depth: DepthImage,
+        camera: CameraMatrix,
+        grey: Array | None = None,
+        colour_camera: CameraMatrix | None = None,
+        colour_from_depth: Pose | None = None,
+    ) -> None:
+        self.depth = np.require(depth, np.float32, ["C", "W"])
+        if self.depth.ndim != 2 or (grey is not None and grey.ndim != 2):
+            raise ValueError("The depth and the grey picture must each have the shape (H, W).")
+        self.camera = _matrix(camera, 3)
+        self.has_picture = grey is not None
+        picture = np.zeros(self.depth.shape, np.uint8) if grey is None else grey
+        self.grey = np.require(picture, np.uint8, ["C", "W"])
+        self.colour_camera = self.camera if colour_camera is None else _matrix(colour_camera, 3)
+        self.colour_from_depth = _matrix(
+            np.eye(4) if colour_from_depth is None else colour_from_depth, 4
+        )
+        self.is_registered = (
+            self.grey.shape == self.depth.shape
+            and np.array_equal(self.camera, self.colour_camera)
+            and np.array_equal(self.colour_from_depth, np.eye(4))
+        )
+
+    @cached_property
+    def colour_depth(self) -> DepthImage:
+        """The depth at each pixel of the picture, as the colour camera would measure it."""
+        if self.is_registered:
+            return self.depth
+        seen = np.zeros(self.grey.shape, np.float32)
+        _register(self.depth, self.camera, self.colour_from_depth, self.colour_camera, seen)
+        return seen
+
+    def lift(self, pixels: Array) -> Points:
+        """The points at (N, 2) pixels of the picture; NaN on depth edges and without depth."""
+        pixels = np.ascontiguousarray(pixels, float)
+        depth_from_colour = np.linalg.inv(self.colour_from_depth)
+        return _lift(self.colour_depth, self.colour_camera, depth_from_colour, pixels)
+
+    def project(self, points: Points) -> Array:
+        """The (N, 2) pixels of the picture that show the points; NaN behind the camera."""
+        rays = transform(self.colour_from_depth, points) @ self.colour_camera.T
+        return rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
+
+    def points(self, rows: Array, columns: Array) -> Points:
+        """The points that the depth camera measured at the given pixels."""
+        rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(self.camera).T
+        return rays * self.depth[rows, columns, None]
+
+    def to_depth_pixels(self, marked: Array) -> Array:
+        """The depth pixels that a boolean mask of the picture covers."""
+        if self.is_registered:
+            return marked
+        rows, columns = np.nonzero(self.depth > 0)
+        pixels = np.round(self.project(self.points(rows, columns)))
+        shown = ((pixels >= 0) & (pixels < marked.shape[::-1])).all(axis=1)
+        u, v = pixels[shown].astype(int).T
+        covered = np.zeros(self.depth.shape, bool)
+        covered[rows[shown], columns[shown]] = marked[v, u]
+        return covered
+
+
+def transform(pose: Pose, points: Points) -> Points:
+    return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def _matrix(values: Array, size: int) -> Array:
+    matrix = np.array(values, float, order="C")
+    if matrix.shape != (size, size) or not np.isfinite(matrix).all() or not np.linalg.det(matrix):
+        raise ValueError(f"Expected a finite, invertible {size} x {size} matrix, not {values}.")
+    return matrix
+
+
+@kernel
+def _lift(depth: DepthImage, camera: CameraMatrix, pose: Pose, pixels: Array) -> Points:
+    points = np.empty((len(pixels), 3))
+    for n in range(len(pixels)):
+        u, v = pixels[n, 0], pixels[n, 1]
+        point = move(pose, lift(camera, u, v, depth_at(depth, camera, u, v)))
+        points[n, 0], points[n, 1], points[n, 2] = point
+    return points
+
+
+@kernel
+def _register(
+    depth: DepthImage, camera: CameraMatrix, pose: Pose, other: CameraMatrix, seen: DepthImage
+) -> None:
+    """Draw each depth pixel's footprint into the other camera's image, the nearest on top."""
+    reach = 0.5 * other[0, 0] / camera[0, 0] + 0.05  # a little overlap leaves no cracks
+    right, bottom = seen.shape[1] - 1, seen.shape[0] - 1
+    for y in range(depth.shape[0]):
+        for x in range(depth.shape[1]):
+            if not depth[y, x] > 0:
+                continue
+            point = move(pose, lift(camera, float(x), float(y), float(depth[y, x])))
+            u, v = project(other, point)
+            if not inside(seen, u, v, 0):
+                continue
+            for j in range(int(max(v - reach + 1, 0)), int(min(v + reach, bottom)) + 1):
+                for i in range(int(max(u - reach + 1, 0)), int(min(u + reach, right)) + 1):
+                    if seen[j, i] == 0 or point[2] < seen[j, i]:
+                        seen[j, i] = point[2]
