@@ -1,0 +1,79 @@
+"""The way in: checks the arguments and picks the method."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vfc_gpis_ros.vfc.basis import taylor_basis
+from vfc_gpis_ros.vfc.classic import fit_classic
+from vfc_gpis_ros.vfc.field import Field
+from vfc_gpis_ros.vfc.layers import label_matches
+from vfc_gpis_ros.vfc.pairs import checked_pair
+
+_T = [
+    3,
+    0.7,
+    0.01,
+    0.1,
+    0.001,
+    0.2,
+    0.01,
+    8,
+    1,
+    4,
+    3,
+    16,
+    0.2,
+    5,
+    100,
+    3,
+    6,
+    0.005,
+    16,
+    0.05,
+    4,
+    0.3,
+    4.5,
+    5.5,
+    15,
+    0.2,
+    22,
+    0.07,
+    0,
+    0,
+    0,
+    0,
+    7,
+    0.03,
+]
+
+
+def fit(
+    source: ArrayLike, target: ArrayLike, threshold: float | None = None, method: str = "layered"
+) -> Field:
+    """Find the matches that move together, and their motion.
+
+    `source` and `target` are both (N, 2) or both (N, 3), in any unit. A row that is not finite is
+    an outlier. `threshold` is the largest residual of an inlier, where the caller knows it.
+    `method="classic"` is the published algorithm, with one layer and no threshold.
+    """
+    start, end = checked_pair(source, target)
+    if method not in ("layered", "classic"):
+        raise ValueError(f'method is {method!r}; expected "layered" or "classic".')
+    if threshold is not None and not 0 < threshold < math.inf:
+        raise ValueError(f"threshold is {threshold}; expected a positive distance, or None.")
+    if method == "classic":
+        if threshold is not None:
+            raise ValueError('method="classic" takes no threshold. Leave one of the two out.')
+        return fit_classic(start, end)
+    basis = taylor_basis(start.shape[1], 5 - start.shape[1])
+    labels = label_matches(
+        start, end, float(threshold or math.inf), *basis, np.array(_T), np.zeros((0, 8))
+    )
+    return Field(start, end, *labels)
+
+
+def warm_up() -> None:
+    """Compile or load the kernels, so that the first real fit is as quick as the rest."""
+    fit(np.zeros((0, 2)), np.zeros((0, 2)))

@@ -1,0 +1,34 @@
+"""The check on matches where they enter the package."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vfc_gpis_ros.arrays import Array
+
+MAX_MATCHES = 10_000_000
+LARGEST = 1e100  # a coordinate beyond this counts as infinite, since its square nearly is
+
+
+def checked_pair(source: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
+    """Both as contiguous (N, D) float64 arrays of their own."""
+    start, end = np.asarray(source), np.asarray(target)
+    if start.shape != end.shape or start.ndim != 2 or start.shape[1] not in (2, 3):
+        raise ValueError(
+            f"source and target have shapes {start.shape} and {end.shape}; "
+            "expected (N, 2) for both or (N, 3) for both, one row for each match."
+        )
+    if len(start) > MAX_MATCHES:
+        raise ValueError(
+            f"{len(start):,} matches is above the limit of {MAX_MATCHES:,}. Fit a subset, "
+            "and check the others against its predict()."
+        )
+    if start.dtype.kind not in "iuf" or end.dtype.kind not in "iuf":
+        raise ValueError(
+            f"source and target hold {start.dtype} and {end.dtype}; expected real numbers."
+        )
+    return np.array(start, float, order="C"), np.array(end, float, order="C")
+
+
+def finite(*point_sets: Array) -> Array:
+    """(N,) bool: the rows that are finite in every set."""
+    return (np.abs(np.hstack(point_sets)) < LARGEST).all(axis=1)
