@@ -1,0 +1,74 @@
+"""FPFH keypoints, for clouds that come with no image. Needs Open3D."""
+
+from types import ModuleType
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.tracking.features import Features, root_normalised
+
+KEYPOINTS = 5000  # what a chosen voxel aims for
+MAX_KEYPOINTS = 100_000  # every pair of descriptors is compared
+NORMAL_RADIUS, FEATURE_RADIUS = 2.5, 6.0  # in voxels
+THRESHOLD_VOXELS = 1.5  # the `threshold` to give vfc.fit: two views' voxel centres differ this much
+
+
+def fpfh_features(points: Points, voxel: float) -> Features:
+    """One keypoint for each voxel of an (N, 3) cloud. Points that are not finite are skipped."""
+    o3d = import_open3d()
+    keypoints = _voxel_means(_finite(points), voxel)
+    if len(keypoints) > MAX_KEYPOINTS:
+        raise ValueError(
+            f"A voxel of {voxel:g} leaves {len(keypoints):,} keypoints, above the limit of "
+            f"{MAX_KEYPOINTS:,}. Use a larger voxel."
+        )
+    if not len(keypoints):
+        return Features(keypoints, np.zeros((0, 33), np.float32))
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(keypoints - np.median(keypoints, 0)))
+    search = o3d.geometry.KDTreeSearchParamHybrid
+    cloud.estimate_normals(search(NORMAL_RADIUS * voxel, 30))
+    # FPFH depends on the normals' signs. The sensor's place is unknown, but the middle moves along.
+    cloud.orient_normals_towards_camera_location(np.zeros(3))
+    found = o3d.pipelines.registration.compute_fpfh_feature(
+        cloud, search(FEATURE_RADIUS * voxel, 100)
+    )
+    histograms = np.asarray(found.data).T.clip(0)
+    described = histograms.any(axis=1)
+    return Features(keypoints[described], root_normalised(histograms[described]))
+
+
+def choose_voxel(points: Points) -> float:
+    """A voxel that leaves about KEYPOINTS of a cloud, or half its points where they are fewer."""
+    points = _finite(points)
+    points = np.unique(points[:: len(points) // (20 * KEYPOINTS) + 1], axis=0)
+    if len(points) < 2:
+        raise ValueError("The cloud has fewer than two distinct points, so it has no shape.")
+    radius = np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))
+    wanted, voxel = min(KEYPOINTS, len(points) / 2), radius / np.sqrt(KEYPOINTS)
+    for _ in range(8):  # on a surface, the count goes as 1 / voxel^2
+        voxel *= np.sqrt(len(_voxel_means(points, voxel)) / wanted)
+    return float(voxel)
+
+
+def import_open3d() -> ModuleType:
+    try:
+        import open3d
+    except ImportError as error:
+        raise ValueError(
+            f"This needs Open3D, which did not load ({error}). Run: pip install open3d"
+        ) from error
+    return open3d
+
+
+def _finite(points: Points) -> Points:
+    return points[np.isfinite(points).all(axis=1)].astype(float)
+
+
+def _voxel_means(points: Points, voxel: float) -> Array:
+    """Unlike Open3D's filter, this keeps a fixed order and takes a stray point at any distance."""
+    if not len(points):
+        return points
+    cells = np.floor(points / voxel)
+    order = np.lexsort(cells.T)
+    starts = np.flatnonzero(np.r_[True, np.diff(cells[order], axis=0).any(axis=1)])
+    return np.add.reduceat(points[order], starts) / np.diff(np.r_[starts, len(points)])[:, None]
