@@ -27,7 +27,7 @@ class Finger:
 
     radius: float = 0.0
     sigma: float = 0.0003  # of a contact, on each axis
-    stiffness: float = 2000.0  # newtons for each metre that the tip is pressed in
+    stiffness: float = 10_000.0  # newtons for each metre that the tip is pressed in
     seed: int = 0
     _rng: np.random.Generator = field(init=False, repr=False)
 
