@@ -9,6 +9,7 @@ from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, Message, Stamp, build, header, serialise
 
 MAX_POINTS = 2**24
+_FLOAT32_REACH = 2.0**14  # metres; beyond, float32 cannot tell millimetres apart
 _DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "u1"], 1))
 _DATATYPES = {name: number for number, name in _DTYPES.items() if number <= 8}
 
@@ -50,9 +51,18 @@ def read_points(cloud: Message) -> Points:
 
 
 def write_cloud(stamp: Stamp, frame: str, points: Points, **columns: Array) -> bytes:
-    """`x y z` as float32, then each (N,) column: floats as float32, bools as uint8, else int32."""
+    """`x y z`, then each (N,) column: floats as float32, bools as uint8, and others as int32.
+
+    `x y z` are float32, as RViz needs, unless the whole cloud is too far out for that.
+    """
     columns = {"x": points[:, 0], "y": points[:, 1], "z": points[:, 2], **columns}
     kinds = {name: {"f": "f4", "b": "u1"}.get(v.dtype.kind, "i4") for name, v in columns.items()}
+    if (
+        len(points)
+        and np.abs(points[0]).max() > _FLOAT32_REACH
+        and np.abs(points).max(axis=1).min() > _FLOAT32_REACH
+    ):
+        kinds |= dict.fromkeys("xyz", "f8")
     table = np.zeros(len(points), np.dtype([(n, f"<{k}") for n, k in kinds.items()], align=True))
     fields = []
     for name, values in columns.items():

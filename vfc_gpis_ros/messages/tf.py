@@ -17,7 +17,7 @@ MAX_SAMPLES = 20_000  # for each frame: the whole history at 2 kHz
 MAX_FRAMES = 10_000
 MAX_TRANSLATION = 1e9  # metres; float64 still resolves a micrometre there
 _NORM_TOLERANCE = 0.05  # quaternions are often typed with two digits
-_TIME_JUMP = SECOND  # a stamp this far behind its frame's newest means that time has restarted
+TIME_JUMP = SECOND  # a stamp this far behind its frame's newest means that time has restarted
 
 
 class Link(NamedTuple):
@@ -29,6 +29,7 @@ class Link(NamedTuple):
 @dataclass
 class _History:
     static: bool
+    stale: bool = False  # from before time restarted
     stamps: list[Stamp] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
 
@@ -39,7 +40,10 @@ class TransformBuffer:
     def __init__(self) -> None:
         self._frames: dict[str, _History] = {}
         self._parents: set[str] = set()
-        self.tree_changes = 0  # how often a frame has gained or changed its parent
+        self.newest: Stamp = 0  # the stamp of the last moving transform to come
+        # The longest silence to interpolate across: for any frame, and for those named.
+        self.max_gap: Stamp = HISTORY
+        self.max_gaps: dict[str, Stamp] = {}
 
     def add(self, message: Message, static: bool) -> None:
         """Take in a TFMessage. A bad transform raises Unusable, once the good ones are in."""
@@ -51,6 +55,11 @@ class TransformBuffer:
                 refused = problem
         if refused:
             raise refused
+
+    def restart_at(self, stamp: Stamp) -> None:
+        """Time has gone back to `stamp`, so what was known of later times no longer holds."""
+        for history in self._frames.values():
+            history.stale |= history.stamps[-1] > stamp + TIME_JUMP
 
     @property
     def is_empty(self) -> bool:
@@ -90,9 +99,11 @@ class TransformBuffer:
             if len(self._frames) + len(self._parents) >= 2 * MAX_FRAMES:
                 raise Unusable("too large", f"TF has passed the limit of {MAX_FRAMES} frames.")
             self._parents.add(link.parent)
-            self.tree_changes += 1
-        if history is None or static or history.static or stamp < history.stamps[-1] - _TIME_JUMP:
+        restarts = history and (history.stale or stamp < history.stamps[-1] - TIME_JUMP)
+        if history is None or static or history.static or restarts:
             history = self._frames[child] = _History(static)
+        if stamp and not static:
+            self.newest = stamp
         place = bisect_left(history.stamps, stamp)
         end = place + (history.stamps[place : place + 1] == [stamp])
         history.stamps[place:end], history.links[place:end] = [stamp], [link]
@@ -122,27 +133,22 @@ class TransformBuffer:
         stamps, links = history.stamps, history.links
         if history.static or stamps[-1] == 0:
             return links[-1]
+        edge = f'"{links[-1].parent}" -> "{frame}"'
+        if history.stale:
+            raise NotYet("TF late", f"Time went back, and {edge} has not been published since.")
         after = bisect_left(stamps, stamp)
         if after < len(stamps) and stamps[after] == stamp:
             return links[after]
-        if 0 < after < len(stamps):
-            share = (stamp - stamps[after - 1]) / (stamps[after] - stamps[after - 1])
-            return _interpolate(links[after - 1], links[after], share)
-        gap = (stamp - stamps[-1 if after else 0]) / SECOND
-        side = "after the newest" if after else "before the oldest"
-        found = (
-            f"The data is stamped {abs(gap):.3f} s {'after the newest' if after else 'before the oldest'} "
-            f'transform "{links[-1].parent}" -> "{frame}".'
-        )
-        if abs(gap) * SECOND > HISTORY:
-            raise NotYet(
-                "clocks differ",
-                f"{found} If TF is still running, the two use different clocks: give both the same "
-                "use_sim_time, or set restamp:=true to place data by when it arrives.",
+        if not 0 < after < len(stamps):
+            raise _outside_history(edge, stamp, stamps)
+        silence = stamps[after] - stamps[after - 1]
+        if silence > self.max_gaps.get(frame, self.max_gap) and links[after - 1] != links[after]:
+            raise Unusable(
+                "gap in TF",
+                f"{edge} moved during a silence of {silence / SECOND:.2f} s, so the data in it "
+                "has no pose. Publish it more often, or raise max_tf_gap.",
             )
-        if after:
-            raise NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
-        raise Unusable("before TF", f"{found} This is normal while TF starts.")
+        return _interpolate(links[after - 1], links[after], (stamp - stamps[after - 1]) / silence)
 
     def _explain_gap(self, target: str, source: str) -> str:
         found = f'No transform from "{source}" to "{target}"'
@@ -152,12 +158,29 @@ class TransformBuffer:
             )
         if not self.knows(source):
             known = ", ".join(sorted({*self._frames, *self._parents})[:12])
-            return f'{found}: TF has no "{source}", only {known}. Publish it, or set sensor_frame.'
+            return f'{found}: TF has no "{source}", only {known}. Publish its pose.'
         root = self.root(source)
         return (
             f'{found}; "{source}" is in a tree rooted at "{root}". '
             f"Set world_frame:={root}, or publish {target} -> {root}."
         )
+
+
+def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp]) -> Unusable:
+    late = stamp > stamps[-1]
+    gap = stamp - stamps[-1] if late else stamps[0] - stamp
+    side = "after the newest" if late else "before the oldest"
+    found = f"The data is stamped {gap / SECOND:.3f} s {side} transform {edge}."
+    if gap > HISTORY:
+        return NotYet(
+            "clocks differ",
+            f"{found} If TF is still running, the two use different clocks: give both the same "
+            "use_sim_time, or set restamp:=true to place data by when it arrives.",
+        )
+    if late:
+        return NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
+    may_restart = stamp < stamps[-1] - TIME_JUMP
+    return (NotYet if may_restart else Unusable)("before TF", f"{found} It is normal at a start.")
 
 
 def _read(stamped: Message) -> Link:

@@ -129,9 +129,11 @@ class Inbox:
 
     def _admit_oldest(self, stream: Stream, max_wait: float) -> bool:
         received, now, works = stream.waiting[0], self._host.now(), []
+        if now - received.arrival >= max_wait:
+            received = received._replace(overdue=True)
         problem = self.attempt(lambda: works.append(stream.input.handle(received)))
         stream.obstacle = problem if isinstance(problem, NotYet) else None
-        if stream.obstacle and now - received.arrival <= max_wait:
+        if stream.obstacle and not received.overdue:
             stream.blocked_at = now
             return False
         self._remove(stream, 0)

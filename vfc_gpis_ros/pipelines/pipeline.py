@@ -16,8 +16,8 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.messages.tf import TransformBuffer
-from vfc_gpis_ros.messages.wire import DIAGNOSTICS, TF, Message, Stamp, stamp_of
+from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer
+from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, stamp_of
 from vfc_gpis_ros.pipelines.advice import why_nothing_appears
 from vfc_gpis_ros.pipelines.inbox import Inbox
 from vfc_gpis_ros.pipelines.ports import Host, Input, Output, Received, Service
@@ -31,6 +31,7 @@ _IDLE_PERIOD = 0.02  # seconds, as are the next four
 _DIAGNOSTICS_PERIOD = 1.0
 _FIRST_ADVICE, _REPEAT_ADVICE = 4.0, 30.0
 _RECENT = 5.0
+_OTHER_CLOCK = 86_400 * SECOND  # no delay explains stamps this far apart
 
 
 class Pipeline(Generic[S]):
@@ -49,6 +50,8 @@ class Pipeline(Generic[S]):
     ) -> None:
         self.settings, self.host, self.services = settings, host, services
         self.tf = TransformBuffer()
+        self.tf.max_gap = round(settings.max_tf_gap * SECOND)
+        self._last_stamps: dict[str, Stamp] = {}
         self.inputs = [
             Input("tf_static", ("/tf_static",), (TF,), partial(self._add_tf, True), latched=True),
             Input("tf", ("/tf",), (TF,), partial(self._add_tf, False)),
@@ -131,13 +134,18 @@ class Pipeline(Generic[S]):
             self.host.publish(topic, write())
 
     def stamp(self, received: Received) -> Stamp:
-        """When the data was taken, on TF's clock. Data with no stamp was taken as it came."""
-        stamp = stamp_of(received.message)
-        return received.ros_time if self.settings.restamp or stamp == 0 else stamp
+        """When the data was taken, on TF's clock. Stamped zero or by uptime, it is when it came."""
+        stamp, came, newest = stamp_of(received.message), received.ros_time, self.tf.newest
+        other_clock = newest and abs(came - newest) < _OTHER_CLOCK < abs(stamp - newest)
+        return came if self.settings.restamp or stamp == 0 or other_clock else stamp
 
     def lookup(self, target: str, source: str, received: Received) -> Pose:
         """`target_from_source` when the data was taken. In a handler, this waits for TF."""
-        return self.tf.lookup(target, source, self.stamp(received))
+        stamp = self.stamp(received)
+        if stamp < self._last_stamps.get(received.topic, 0) - TIME_JUMP:
+            self.tf.restart_at(stamp)
+        self._last_stamps[received.topic] = stamp
+        return self.tf.lookup(target, source, stamp)
 
     # What a subclass overrides.
 

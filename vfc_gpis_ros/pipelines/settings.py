@@ -28,7 +28,11 @@ class Setting(NamedTuple):
             return self._checked_item(value)
         items = value if isinstance(value, list | tuple) else [value]
         # ROS cannot tell the type of an empty list, so [""] stands for one.
-        return tuple(self._checked_item(item) for item in items if item != "")
+        return (
+            tuple(self._checked_item(item) for item in items)
+            if any(item != "" for item in items)
+            else ()
+        )
 
     def _checked_item(self, value: Any) -> Any:
         if self.kind is float and type(value) is int:
@@ -73,6 +77,9 @@ class Settings:
     )
     max_lag: float = setting(
         0.3, "A live frame left this long is dropped for a newer one.", "s", (0, 30), live=True
+    )
+    max_tf_gap: float = setting(
+        1.0, "The longest silence of a moving transform to interpolate across.", "s", (0, 10)
     )
     restamp: bool = setting(
         False, "Place data by when it arrives, for a driver whose clock is not that of TF."

@@ -1,0 +1,87 @@
+"""What other nodes ask of the surface by topic: `query` and `clear`."""
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
+from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.tf import MAX_TRANSLATION
+from vfc_gpis_ros.messages.wire import CLOUD, Message, frame_of, stamp_of
+from vfc_gpis_ros.pipelines.ports import Input, Output, Received, Work
+from vfc_gpis_ros.pipelines.scene import Scene
+
+MAX_QUERY_POINTS = 2**22
+RESULT_TOPIC = "~/query_result"
+
+
+class Requests:
+    """A request with no frame is in the world's. One stamped zero takes the latest transform."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.inputs = [
+            Input("query", ("query",), (CLOUD,), self._take_query),
+            Input("clear", ("clear",), (CLOUD,), self._take_clear),
+        ]
+        self.outputs = [Output(RESULT_TOPIC, CLOUD, latched=False)]
+        self._scene = scene
+
+    def _take_query(self, received: Received) -> Work:
+        request = received.message
+        if (count := request.width * request.height) > MAX_QUERY_POINTS:
+            raise Unusable(
+                "too large", f"It has {count} points; a query's limit is {MAX_QUERY_POINTS}."
+            )
+        pose = self._map_from(request)
+        return lambda: self._scene.pipeline.publish(
+            RESULT_TOPIC, lambda: self._answer(request, pose)
+        )
+
+    def _answer(self, request: Message, map_from_request: Pose) -> bytes:
+        """A row for each point, in order. A point that is not a place gets NaN, and is unobserved."""
+        points, valid = _read(request)
+        in_map = transform(map_from_request, points[valid])
+        found = self._scene.read().query(in_map, closed=self._scene.settings.closed)
+        values, observed = (
+            np.full((5, len(points)), np.nan, np.float32),
+            np.zeros(len(points), bool),
+        )
+        values[0, valid], values[4, valid], observed[valid] = (
+            found.distance,
+            found.variance,
+            found.observed,
+        )
+        values[1:4, valid] = (found.gradient @ map_from_request[:3, :3]).T
+        names = "distance", "gradient_x", "gradient_y", "gradient_z", "variance"
+        columns = dict(zip(names, values, strict=True), observed=observed)
+        return write_cloud(stamp_of(request), request.header.frame_id, points, **columns)
+
+    def _take_clear(self, received: Received) -> Work:
+        scene, pose = self._scene, self._map_from(received.message)
+        points, valid = _read(received.message)
+        if not valid.any():
+            raise Unusable(
+                "empty", "It has no points. Send two opposite corners of the box to clear."
+            )
+        box = np.array([points[valid].min(axis=0), points[valid].max(axis=0)])
+
+        def clear() -> None:
+            if scene.surface:
+                scene.edit(scene.stamp).clear(box, pose)
+
+        return clear
+
+    def _map_from(self, request: Message) -> Pose:
+        scene = self._scene
+        if not scene.frame:
+            return np.eye(4)  # there is no map yet, so every frame gives the same answer
+        frame = frame_of(request) or scene.frame
+        world_from_request = scene.pipeline.tf.lookup(scene.frame, frame, stamp_of(request))
+        return inverse(scene.world_from_map) @ world_from_request
+
+
+def _read(request: Message) -> tuple[Array, Array]:
+    """The points, and which of them are places. Here (0, 0, 0) is one."""
+    with np.errstate(invalid="ignore"):
+        points = read_columns(request, "xyz").astype(np.float64)
+    return points, (np.abs(points) <= MAX_TRANSLATION).all(axis=1)

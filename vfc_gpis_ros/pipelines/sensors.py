@@ -1,0 +1,168 @@
+"""Depth images and clouds into the surface."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
+from vfc_gpis_ros.messages.clouds import read_columns
+from vfc_gpis_ros.messages.images import read_depth, read_pixels
+from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.wire import CLOUD, COMPRESSED_IMAGE, IMAGE, Message, frame_name, frame_of
+from vfc_gpis_ros.pipelines.calibrations import Calibrations
+from vfc_gpis_ros.pipelines.masks import Masks, fitted
+from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
+from vfc_gpis_ros.pipelines.resolution import choose_resolution
+from vfc_gpis_ros.pipelines.scene import UNNAMED_FRAME, Scene
+from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.views import View, cloud_view, depth_view
+
+# Gives the part of a view's mask to keep. A filter makes one for a frame, and may wait for TF.
+Cut: TypeAlias = Callable[[View], Array]
+Filter: TypeAlias = Callable[[Received], Cut | None]
+
+_FIXED_FRAMES = ("earth", "map", "odom", "world")  # REP 105: no sensor sits at their origin
+
+
+class Sensors:
+    def __init__(self, scene: Scene, settings: SurfaceSettings, host: Host) -> None:
+        self.filters: list[Filter] = []
+        self._scene = scene
+        self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
+        self._masks = Masks(scene.pipeline, settings.mask_topics)
+        self._track = 0
+        images, kind = (IMAGE, COMPRESSED_IMAGE), {"frames": True, "sensor": True}
+        self.inputs = [
+            self._calibrations.input,
+            self._masks.input,
+            Input("points", settings.points_topics, (CLOUD,), self._take_cloud, **kind),
+            Input("depth", settings.depth_topics, images, self._take_depth, **kind),
+        ]
+
+    def _take_depth(self, received: Received) -> Work:
+        self._calibrations.info(received)
+        mask, frame = self._masks.find(received), self._calibrations.frame(received)
+        pose = self._scene.map_from(frame, received)
+        sensor = len(self._scene.settings.points_topics) + received.place
+        read = partial(self._read_depth, received, pose, mask)
+        return self._fusion(received, sensor, frame, mask, read)
+
+    def _take_cloud(self, received: Received) -> Work:
+        frames, frame = self._scene.settings.sensor_frame, frame_of(received.message)
+        origin = frame_name(frames[received.place]) if frames else ""
+        if not origin and frame.rpartition("/")[2] in _FIXED_FRAMES:
+            raise Unusable(
+                "no sensor frame",
+                f'The cloud is in the fixed frame "{frame}", so where its rays start is unknown. '
+                "Set sensor_frame to the sensor's frame, or use the driver's own topic.",
+            )
+        mask, pose = self._masks.find(received), self._scene.map_from(origin or frame, received)
+        moved = inverse(pose) @ self._scene.map_from(frame, received) if origin else None
+        read = partial(self._read_cloud, received.message, pose, moved, mask)
+        return self._fusion(received, received.place, origin or frame, mask, read)
+
+    def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> View:
+        settings = self._scene.settings
+        depth = read_depth(received.message, settings.depth_unit)
+        camera = self._calibrations.camera(received, depth.shape, settings)
+        pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
+        limits = settings.min_range, settings.max_range
+        view = depth_view(
+            np.ascontiguousarray(camera.undistort(depth)), camera.matrix, pose, *limits
+        )
+        if mask is not None:
+            view.mask[...] &= camera.undistort(fitted(mask, depth.shape))
+        return view
+
+    def _read_cloud(
+        self, cloud: Message, pose: Pose, sensor_from_cloud: Pose | None, mask: Message | None
+    ) -> View:
+        settings, points = self._scene.settings, read_columns(cloud, "xyz")
+        with np.errstate(all="ignore"):
+            if settings.cloud_unit != 1:
+                points = points * settings.cloud_unit
+            if sensor_from_cloud is not None:
+                points = transform(sensor_from_cloud, points) * points.any(axis=1, keepdims=True)
+        view = cloud_view(points, cloud.height, pose, settings.min_range, settings.max_range)
+        if mask is not None and len(points):
+            view.mask[...] &= fitted(mask, (cloud.height, cloud.width)).reshape(view.mask.shape)
+        return view
+
+    def _fusion(
+        self,
+        received: Received,
+        sensor: int,
+        frame: str,
+        mask: Message | None,
+        read: Callable[[], View],
+    ) -> Work:
+        scene = self._scene
+        cuts = [cut for each in self.filters if (cut := each(received))]
+        world, placed_by_tf = scene.frame, (frame or UNNAMED_FRAME) != scene.frame
+        restarts = scene.restarts
+
+        def fuse() -> None:
+            if scene.frame != world and scene.restarts != restarts:
+                raise Unusable("before TF", "It was placed before the rest of the TF tree came.")
+            view = read()
+            if scene.settings.tracked:
+                self._follow_track(mask)
+            had_returns = view.mask.any()
+            for cut in cuts:
+                view.mask[...] &= cut(view)
+            # With nothing to fuse, a frame can still show that something has gone.
+            if scene.is_empty and not view.mask.any():
+                raise _why_nothing_is_left(view, had_returns or mask is not None, scene.settings)
+            self._add(view, received, sensor, placed_by_tf)
+
+        return fuse
+
+    def _add(self, view: View, received: Received, sensor: int, placed_by_tf: bool) -> None:
+        scene, settings, pose = self._scene, self._scene.settings, view.map_from_sensor
+        resolution = 0.0 if scene.surface or settings.resolution else choose_resolution(view)
+        surface = scene.edit(scene.pipeline.stamp(received), resolution)
+        noise = settings.noise[sensor % len(settings.noise)] or None
+        sigma = settings.pose_sigma[sensor % len(settings.pose_sigma)]
+        sigma *= placed_by_tf and not settings.tracked
+        if view.camera is not None:
+            surface.add_depth(view.data, view.camera, pose, view.mask, noise, sigma)
+        else:
+            points, mask = view.returns_in_map()
+            surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
+        if not settings.world_frame and view.mask.any():
+            scene.stillness.note(received.topic, view)
+
+    def _follow_track(self, mask: Message) -> None:
+        """A tracker numbers its tracks by the mask's value. A new one gives its frame a new meaning."""
+        track = int(read_pixels(mask)[0].max())
+        if track and self._track and track != self._track:
+            self._scene.reset()
+            self._scene.pipeline.host.log(
+                "info", "The tracker follows something new. Starting afresh."
+            )
+        self._track = track or self._track
+
+
+def _why_nothing_is_left(view: View, was_cut: bool, settings: SurfaceSettings) -> Unusable:
+    if view.too_near + view.too_far > np.count_nonzero(view.data) / 2 or not was_cut:
+        if view.too_near or view.too_far:
+            side = (
+                f"beyond max_range, {settings.max_range:g} m"
+                if view.too_far >= view.too_near
+                else f"nearer than min_range, {settings.min_range:g} m"
+            )
+            return Unusable(
+                "out of range",
+                f"Its returns are {side}. If they are not, the unit is wrong: set depth_unit or "
+                "cloud_unit to the metres in one count, such as 0.001 for millimetres.",
+            )
+        return Unusable("empty", "It has no returns: all are zero, NaN or infinite.")
+    return Unusable(
+        "all cropped",
+        "Every return was taken out by the mask, the crop box, the plane or the self-filter. Check "
+        "their settings and frames.",
+    )

@@ -1,0 +1,97 @@
+"""The surface pipeline: sensors and requests in; a mesh, its variance and answers out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vfc_gpis_ros import gpis
+from vfc_gpis_ros.messages.meshes import write_mesh
+from vfc_gpis_ros.messages.wire import SECOND
+from vfc_gpis_ros.pipelines import views
+from vfc_gpis_ros.pipelines.displays import Displays
+from vfc_gpis_ros.pipelines.pipeline import Pipeline
+from vfc_gpis_ros.pipelines.ports import Host, Output, Service
+from vfc_gpis_ros.pipelines.requests import Requests
+from vfc_gpis_ros.pipelines.scene import Scene
+from vfc_gpis_ros.pipelines.sensors import Sensors
+from vfc_gpis_ros.pipelines.storage import Storage
+from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+
+_MAX_TRACKING_GAP = SECOND // 5  # a longer silence means that the tracker was lost
+_MAX_PUBLISHING_SHARE = 0.5  # of the time, so that a large map leaves the rest for input
+
+
+class SurfacePipeline(Pipeline[SurfaceSettings]):
+    name = "gpis"
+    settings_type = SurfaceSettings
+
+    def __init__(self, settings: SurfaceSettings, host: Host) -> None:
+        self.scene = Scene(self, settings.world_frame)
+        self.displays, self._storage = Displays(self.scene), Storage(self.scene)
+        sensors, requests = Sensors(self.scene, settings, host), Requests(self.scene)
+        self._products = [*self.displays.products]
+        super().__init__(
+            settings,
+            host,
+            inputs=[*sensors.inputs, *requests.inputs],
+            outputs=[
+                *(Output(each.topic, each.type) for each in self._products),
+                *requests.outputs,
+            ],
+            services=[Service("~/save", self._storage.save), Service("~/reset", self._reset)],
+        )
+        if settings.tracked:
+            self.tf.max_gaps[self.scene.frame] = _MAX_TRACKING_GAP
+        self._published = {product.topic: 0 for product in self._products}  # the scene's revision
+        self._published_settings, self._next_publication = settings, -float("inf")
+
+    def start(self) -> None:
+        self._storage.start()
+        super().start()
+
+    def warm_up(self) -> None:
+        gpis.warm_up()
+        views.warm_up()
+        write_mesh(0, "", np.eye(3), np.array([[0, 1, 2]]), np.eye(3, dtype=np.uint8))
+
+    def tick(self) -> None:
+        self.scene.follow_root()
+        if self._published_settings is not self.settings:
+            self._published_settings = self.settings
+            self.scene.revision += bool(self.scene.surface)
+        if self.host.now() >= self._next_publication:
+            self._publish_changes()
+        self._storage.tick()
+
+    def finish(self) -> None:
+        super().finish()
+        self._storage.finish()
+        if not self.host.live:
+            self._publish_changes()
+
+    def status(self) -> dict[str, Any]:
+        surface = self.scene.surface
+        resolution = surface.resolution if surface else self.settings.resolution
+        return {"world_frame": self.scene.frame, "resolution": resolution}
+
+    def has_output(self) -> bool:
+        return not self.scene.is_empty
+
+    def _publish_changes(self) -> None:
+        started, revision = self.host.now(), self.scene.revision
+        due = [each for each in self._products if self._published[each.topic] != revision]
+        if not self.scene.frame or not (
+            due := [each for each in due if self.host.is_read(each.topic)]
+        ):
+            return
+        for product in due:
+            self._published[product.topic] = revision
+            self.publish(product.topic, product.write)
+        spent = self.host.now() - started
+        period = max(1 / self.settings.publish_rate, spent / _MAX_PUBLISHING_SHARE)
+        self._next_publication = started + period
+
+    def _reset(self) -> str:
+        self.scene.reset()
+        return "The surface is empty."

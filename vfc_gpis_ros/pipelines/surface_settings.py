@@ -1,0 +1,127 @@
+"""The settings of the surface pipeline."""
+
+from dataclasses import dataclass
+
+from vfc_gpis_ros.pipelines.calibrations import CameraSettings
+from vfc_gpis_ros.pipelines.settings import Settings, setting
+
+MAX_RANGE = 1000.0
+MIN_RESOLUTION = 1e-5
+
+
+@dataclass(frozen=True)
+class MapSettings(Settings):
+    world_frame: str = setting(
+        "", "The frame to fuse in. Empty: the root of the sensor's TF tree, or with no TF its own."
+    )
+    resolution: float = setting(
+        0.0, "The size of a cell. 0: chosen from the range of the first data.", "m", (0, 10)
+    )
+    closed: bool = setting(
+        False, "Give the whole object, its unseen side inferred, in outputs and queries.", live=True
+    )
+    tracked: bool = setting(
+        False, "`world_frame` and `mask` come from a tracker: fuse only what it has tracked."
+    )
+    max_memory: int = setting(
+        2048,
+        "The map's limit. At it, new data is refused and the map stays whole.",
+        "MB",
+        (1, 2**20),
+    )
+    load_path: str = setting(
+        "", "A saved surface to start from. It may be absent only if it is also `save_path`."
+    )
+    save_path: str = setting("", "The file that `~/save`, the timer and shutdown write.")
+    save_period: float = setting(
+        0.0, "How often to save a changed surface. 0: never.", "s", (0, 86_400), live=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.resolution < MIN_RESOLUTION:
+            raise ValueError(f"resolution is {self.resolution}; the finest is {MIN_RESOLUTION} m.")
+        if self.save_period and not self.save_path:
+            raise ValueError("save_period is set but save_path is not. Say where to save.")
+        if self.tracked and not self.world_frame:
+            raise ValueError("tracked is set but world_frame is not. Name the tracker's frame.")
+
+
+@dataclass(frozen=True)
+class SensorSettings(CameraSettings):
+    points_topics: tuple[str, ...] = setting(
+        ("points",), "Point clouds, one topic for each sensor."
+    )
+    depth_topics: tuple[str, ...] = setting(("depth/image",), "Depth images, raw or compressed.")
+    depth_info_topics: tuple[str, ...] = setting(
+        ("depth/camera_info",), "The CameraInfo of each depth topic, in the same order."
+    )
+    mask_topics: tuple[str, ...] = setting(
+        ("mask",), "The pixels to fuse. The nth masks the nth depth topic and the nth cloud topic."
+    )
+    mask_tolerance: float = setting(
+        0.015, "How far a mask's stamp may be from its frame's.", "s", (0, 10), live=True
+    )
+    min_range: float = setting(0.02, "Nearer returns are ignored.", "m", (0, MAX_RANGE), live=True)
+    max_range: float = setting(
+        100.0, "Farther returns are not fused, but show free space.", "m", (0, MAX_RANGE), live=True
+    )
+    sensor_frame: tuple[str, ...] = setting(
+        (),
+        "Where the rays start, if a cloud was moved out of its sensor's frame. One for each topic.",
+    )
+    cloud_unit: float = setting(
+        1.0, "The length of one unit in a cloud's `x y z`.", "m", (1e-6, 1), live=True
+    )
+    pose_sigma: tuple[float, ...] = setting(
+        (0.002,),
+        "The calibration error of a sensor placed by TF. One for all, or one for each topic: "
+        "clouds first, then depth.",
+        "m",
+        (0, 1),
+        live=True,
+    )
+    noise: tuple[float, ...] = setting(
+        (0.0,), "A sensor's noise, listed like `pose_sigma`. 0: estimated.", "m", (0, 1), live=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        clouds, depths = len(self.points_topics), len(self.depth_topics)
+        if self.min_range >= self.max_range:
+            raise ValueError(
+                f"min_range, {self.min_range}, must be below max_range, {self.max_range}."
+            )
+        if len(self.depth_info_topics) < depths:
+            raise ValueError(
+                f"depth_info_topics needs a topic for each of the {depths} depth_topics."
+            )
+        if len(self.sensor_frame) not in (0, clouds):
+            raise ValueError(f"sensor_frame needs a frame for each of the {clouds} points_topics.")
+        for name in ("pose_sigma", "noise"):
+            if len(getattr(self, name)) not in (1, clouds + depths):
+                raise ValueError(
+                    f"{name} needs one value, or one for each of the {clouds} points_topics and "
+                    f"{depths} depth_topics."
+                )
+
+
+@dataclass(frozen=True)
+class DisplaySettings(Settings):
+    publish_rate: float = setting(
+        5.0, "How often a changing surface is published, at most.", "Hz", (0.001, 100), live=True
+    )
+    max_triangles: int = setting(
+        300_000, "A larger `~/mesh` is coarsened for display.", "", (1000, 10_000_000), live=True
+    )
+    slice_axis: str = setting(
+        "z", "The normal of `~/variance_slice`.", choices=("x", "y", "z"), live=True
+    )
+    slice_offset: float = setting(
+        0.0, "The slice's distance from the middle of the surface.", "m", (-1000, 1000), live=True
+    )
+
+
+@dataclass(frozen=True)
+class SurfaceSettings(DisplaySettings, SensorSettings, MapSettings):
+    """Every setting of `gpis_node`."""
