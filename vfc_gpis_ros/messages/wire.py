@@ -8,6 +8,8 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
+from vfc_gpis_ros.messages.problems import Unusable
+
 Message: TypeAlias = Any  # from rclpy or rosbags, read by attribute
 Stamp: TypeAlias = int  # nanoseconds
 SECOND = 10**9
@@ -22,9 +24,9 @@ TF = "tf2_msgs/msg/TFMessage"
 
 
 @cache
-def typestore() -> Typestore:
+def typestore(store: Stores = Stores.ROS2_JAZZY) -> Typestore:
     """The standard types. Those that we use have one layout from Humble on."""
-    return get_typestore(Stores.ROS2_JAZZY)
+    return get_typestore(store)
 
 
 def build(kind: str, /, **fields: Any) -> Message:
@@ -45,9 +47,14 @@ def serialise(message: Message) -> bytes:
     return bytes(typestore().serialize_cdr(message, message.__msgtype__, little_endian=True))
 
 
-def parse(data: bytes, kind: str) -> Message:
-    """The message in CDR bytes. Its arrays are read-only views of them."""
-    return typestore().deserialize_cdr(memoryview(data), kind)
+def parse(data: bytes, kind: str, ros1: bool = False) -> Message:
+    """The message in CDR bytes, or in ROS 1's. Its arrays are read-only views of them."""
+    try:
+        if ros1:
+            return typestore(Stores.ROS1_NOETIC).deserialize_ros1(memoryview(data), kind)
+        return typestore().deserialize_cdr(memoryview(data), kind)
+    except Exception as error:  # which, depends on the damage and on the version of rosbags
+        raise Unusable("malformed", f"Its bytes are not a {kind}: {error}") from error
 
 
 def header(stamp: Stamp, frame: str) -> Message:

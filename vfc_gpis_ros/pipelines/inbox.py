@@ -46,7 +46,7 @@ class _Job(NamedTuple):
 
 
 class Inbox:
-    """Messages wait here for what they need, then for their turn. Only `put` is thread-safe."""
+    """Messages wait here for what they need, then for their turn. Any thread may `put` one."""
 
     def __init__(self, inputs: Iterable[Input], host: Host) -> None:
         self.streams = {
@@ -61,11 +61,11 @@ class Inbox:
 
     def put(self, role: str, topic: str, message: Message) -> None:
         stream, host, size = self.streams[role, topic], self._host, _size(message)
+        if size > MAX_MESSAGE_BYTES:
+            text = f"The message has {size} bytes; the limit is {MAX_MESSAGE_BYTES}."
+            return self.refuse(role, topic, Unusable("too large", text))
         with self.lock:
             stream.tally.received += 1
-            if size > MAX_MESSAGE_BYTES:
-                text = f"The message has {size} bytes; the limit is {MAX_MESSAGE_BYTES}."
-                return self.drop(stream, Unusable("too large", text))
             stream.waiting.append(
                 Received(message, topic, stream.place, host.now(), host.ros_time())
             )
@@ -74,6 +74,12 @@ class Inbox:
                 # The oldest are nearest to getting their TF, and the newest matter most.
                 self._remove(stream, len(stream.waiting) // 2)
                 self.drop(stream, stream.obstacle or _OVERLOAD)
+
+    def refuse(self, role: str, topic: str, problem: Unusable) -> None:
+        """Count a message that cannot even be queued."""
+        with self.lock:
+            self.streams[role, topic].tally.received += 1
+            self.drop(self.streams[role, topic], problem)
 
     def admit(self, max_wait: float) -> None:
         """Hand each waiting message to its input, until one has to wait on."""

@@ -33,7 +33,7 @@ class Masks:
         settings = self._pipeline.settings
         if not settings.tracked and not self._is_masked(frame.place):
             return None
-        recent = self._recent[frame.place] if frame.place < len(self._recent) else ()
+        recent = self._recent[frame.place] if frame.place < len(self._recent) else deque()
         stamps = stamp_of(frame.message), self._pipeline.stamp(frame)
         for mask in reversed(recent):
             if stamp_of(mask) in stamps or not (stamp_of(mask) or settings.tracked):

@@ -16,8 +16,9 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer
-from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, stamp_of
+from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, parse, stamp_of
 from vfc_gpis_ros.pipelines.advice import why_nothing_appears
 from vfc_gpis_ros.pipelines.inbox import Inbox
 from vfc_gpis_ros.pipelines.ports import Host, Input, Output, Received, Service
@@ -77,6 +78,15 @@ class Pipeline(Generic[S]):
     def receive(self, role: str, topic: str, message: Message) -> None:
         self.inbox.put(role, topic, message)
         self._woken.set()
+
+    def receive_bytes(self, role: str, topic: str, data: bytes, kind: str) -> None:
+        """As `receive`, for a message in CDR."""
+        try:
+            message = parse(data, kind)
+        except Unusable as problem:
+            self.inbox.refuse(role, topic, problem)
+        else:
+            self.receive(role, topic, message)
 
     def call(self, service: str, *flag: bool) -> Future[Reply]:
         """Ask for a service, from any thread. The next step answers: success, and a message."""

@@ -38,7 +38,7 @@ class Requests:
         )
 
     def _answer(self, request: Message, map_from_request: Pose) -> bytes:
-        """A row for each point, in order. A point that is not a place gets NaN, and is unobserved."""
+        """A row for each point, in order. One that is not a place gets NaN, and is unobserved."""
         points, valid = _read(request)
         in_map = transform(map_from_request, points[valid])
         found = self._scene.read().query(in_map, closed=self._scene.settings.closed)
@@ -84,4 +84,4 @@ def _read(request: Message) -> tuple[Array, Array]:
     """The points, and which of them are places. Here (0, 0, 0) is one."""
     with np.errstate(invalid="ignore"):
         points = read_columns(request, "xyz").astype(np.float64)
-    return points, (np.abs(points) <= MAX_TRANSLATION).all(axis=1)
+    return points, np.abs(points).max(axis=1) <= MAX_TRANSLATION

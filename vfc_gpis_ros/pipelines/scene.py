@@ -63,7 +63,7 @@ class Scene:
             )
             self.surface = gpis.Surface(size, max_bytes=limit)
             if not self.settings.resolution:
-                text = f"Chose a resolution of {size:g} m from the first data. Set resolution to change it."
+                text = f"Chose resolution:={size:g} from the range of the first data."
                 self.pipeline.host.log("info", text)
         self.revision, self.stamp = self.revision + 1, stamp
         return self.surface

@@ -111,7 +111,7 @@ class Sensors:
             view = read()
             if scene.settings.tracked:
                 self._follow_track(mask)
-            had_returns = view.mask.any()
+            had_returns = bool(view.mask.any())
             for cut in cuts:
                 view.mask[...] &= cut(view)
             # With nothing to fuse, a frame can still show that something has gone.
@@ -137,7 +137,7 @@ class Sensors:
             scene.stillness.note(received.topic, view)
 
     def _follow_track(self, mask: Message) -> None:
-        """A tracker numbers its tracks by the mask's value. A new one gives its frame a new meaning."""
+        """The mask's value numbers the track. With a new one, the frame means something else."""
         track = int(read_pixels(mask)[0].max())
         if track and self._track and track != self._track:
             self._scene.reset()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 Value = TypeVar("Value")
-Self = TypeVar("Self", bound="Settings")
+Self = TypeVar("Self", bound="Declared")
 
 
 class Setting(NamedTuple):
@@ -69,21 +69,8 @@ def setting(
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What every pipeline has. A subclass may add checks across settings in `__post_init__`."""
-
-    max_wait: float = setting(
-        1.0, "How long data waits for its TF, CameraInfo or mask.", "s", (0, 30), live=True
-    )
-    max_lag: float = setting(
-        0.3, "A live frame left this long is dropped for a newer one.", "s", (0, 30), live=True
-    )
-    max_tf_gap: float = setting(
-        1.0, "The longest silence of a moving transform to interpolate across.", "s", (0, 10)
-    )
-    restamp: bool = setting(
-        False, "Place data by when it arrives, for a driver whose clock is not that of TF."
-    )
+class Declared:
+    """Fields made with `setting`. A subclass may add checks across settings in `__post_init__`."""
 
     def __post_init__(self) -> None:
         for each in self.describe():
@@ -123,3 +110,21 @@ class Settings:
                 close = difflib.get_close_matches(str(name), names, n=1)
                 hint = f'Did you mean "{close[0]}"?' if close else f"There are: {', '.join(names)}."
                 raise ValueError(f'There is no setting "{name}". {hint}')
+
+
+@dataclass(frozen=True)
+class Settings(Declared):
+    """What every pipeline has."""
+
+    max_wait: float = setting(
+        1.0, "How long data waits for its TF, CameraInfo or mask.", "s", (0, 30), live=True
+    )
+    max_lag: float = setting(
+        0.3, "A live frame left this long is dropped for a newer one.", "s", (0, 30), live=True
+    )
+    max_tf_gap: float = setting(
+        1.0, "The longest silence of a moving transform to interpolate across.", "s", (0, 10)
+    )
+    restamp: bool = setting(
+        False, "Place data by when it arrives, for a driver whose clock is not that of TF."
+    )

@@ -1,6 +1,5 @@
 """The surface pipeline: sensors and requests in; a mesh, its variance and answers out."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np

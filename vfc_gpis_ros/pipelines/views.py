@@ -35,7 +35,7 @@ class View(NamedTuple):
 
     def sample(self, count: int) -> Points:
         """Some `count` of the points to fuse, spread evenly, in the sensor's frame."""
-        stride = np.count_nonzero(self.mask) // count | 1
+        stride = int(np.count_nonzero(self.mask)) // count | 1
         points = self.points(stride)[self.mask.reshape(-1)[::stride]]
         return points if len(points) else self.points()[self.mask.reshape(-1)]
 
