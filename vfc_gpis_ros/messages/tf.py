@@ -38,6 +38,7 @@ class TransformBuffer:
     """Interpolates as tf2 does, and like it reads stamp 0 as "the latest". Never extrapolates."""
 
     def __init__(self) -> None:
+        self.ignored: set[str] = set()  # frames to leave out of the tree
         self._frames: dict[str, _History] = {}
         self._parents: set[str] = set()
         self.newest: Stamp = 0  # the stamp of the last moving transform to come
@@ -89,6 +90,8 @@ class TransformBuffer:
         return inverse(self._compose(down, stamp)) @ self._compose(up, stamp)
 
     def _insert(self, child: str, stamp: Stamp, link: Link, static: bool) -> None:
+        if child in self.ignored:
+            return
         history = self._frames.get(child)
         if link.parent != self.parent(child):
             if not child or not link.parent or child in self._ancestry(link.parent, 0):
@@ -181,6 +184,11 @@ def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp]) -> Unusable:
         return NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
     may_restart = stamp < stamps[-1] - TIME_JUMP
     return (NotYet if may_restart else Unusable)("before TF", f"{found} It is normal at a start.")
+
+
+def read_pose(stamped: Message) -> Pose:
+    """A TransformStamped's `parent_from_child`."""
+    return pose_matrix(*_read(stamped)[1:])
 
 
 def _read(stamped: Message) -> Link:

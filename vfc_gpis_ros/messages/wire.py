@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from vfc_gpis_ros.messages.problems import Unusable
@@ -24,9 +24,16 @@ TF = "tf2_msgs/msg/TFMessage"
 
 
 @cache
-def typestore(store: Stores = Stores.ROS2_JAZZY) -> Typestore:
+def typestore() -> Typestore:
     """The standard types. Those that we use have one layout from Humble on."""
-    return get_typestore(store)
+    return get_typestore(Stores.ROS2_JAZZY)
+
+
+@cache
+def _ros1_typestore() -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return store
 
 
 def build(kind: str, /, **fields: Any) -> Message:
@@ -51,7 +58,7 @@ def parse(data: bytes, kind: str, ros1: bool = False) -> Message:
     """The message in CDR bytes, or in ROS 1's. Its arrays are read-only views of them."""
     try:
         if ros1:
-            return typestore(Stores.ROS1_NOETIC).deserialize_ros1(memoryview(data), kind)
+            return _ros1_typestore().deserialize_ros1(memoryview(data), kind)
         return typestore().deserialize_cdr(memoryview(data), kind)
     except Exception as error:  # which, depends on the damage and on the version of rosbags
         raise Unusable("malformed", f"Its bytes are not a {kind}: {error}") from error

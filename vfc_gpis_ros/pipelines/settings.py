@@ -107,9 +107,13 @@ class Declared:
         names = [field.name for field in dataclasses.fields(cls)]
         for name in values:
             if name not in names:
-                close = difflib.get_close_matches(str(name), names, n=1)
-                hint = f'Did you mean "{close[0]}"?' if close else f"There are: {', '.join(names)}."
-                raise ValueError(f'There is no setting "{name}". {hint}')
+                raise no_such_setting(name, names)
+
+
+def no_such_setting(name: str, names: list[str]) -> ValueError:
+    close = difflib.get_close_matches(str(name), names, n=1)
+    hint = f'Did you mean "{close[0]}"?' if close else f"There are: {', '.join(names)}."
+    return ValueError(f'There is no setting "{name}". {hint}')
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.messages.meshes import write_mesh
-from vfc_gpis_ros.messages.wire import SECOND
+from vfc_gpis_ros.messages.poses import write_tf
+from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines import views
 from vfc_gpis_ros.pipelines.displays import Displays
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
@@ -40,6 +41,9 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             ],
             services=[Service("~/save", self._storage.save), Service("~/reset", self._reset)],
         )
+        self.outputs.append(Output("/tf_static", TF))
+        self.tf.ignored.add(settings.view_frame)
+        self._viewed_frame = ""
         if settings.tracked:
             self.tf.max_gaps[self.scene.frame] = _MAX_TRACKING_GAP
         self._published = {product.topic: 0 for product in self._products}  # the scene's revision
@@ -56,6 +60,7 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
 
     def tick(self) -> None:
         self.scene.follow_root()
+        self._publish_view_frame()
         if self._published_settings is not self.settings:
             self._published_settings = self.settings
             self.scene.revision += bool(self.scene.surface)
@@ -76,6 +81,12 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
 
     def has_output(self) -> bool:
         return not self.scene.is_empty
+
+    def _publish_view_frame(self) -> None:
+        world, view = self.scene.frame, self.settings.view_frame
+        if view and world not in (self._viewed_frame, view) and self.host.is_read("/tf_static"):
+            self._viewed_frame = world
+            self.host.publish("/tf_static", write_tf(self.host.ros_time(), world, view, np.eye(4)))
 
     def _publish_changes(self) -> None:
         started, revision = self.host.now(), self.scene.revision

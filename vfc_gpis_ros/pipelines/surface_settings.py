@@ -114,6 +114,9 @@ class DisplaySettings(Settings):
     max_triangles: int = setting(
         300_000, "A larger `~/mesh` is coarsened for display.", "", (1000, 10_000_000), live=True
     )
+    view_frame: str = setting(
+        "gpis", "A TF frame to put at `world_frame`, as RViz's fixed frame. Empty: none."
+    )
     slice_axis: str = setting(
         "z", "The normal of `~/variance_slice`.", choices=("x", "y", "z"), live=True
     )

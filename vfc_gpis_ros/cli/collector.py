@@ -1,0 +1,89 @@
+"""Keeping what the pipelines publish during a replay."""
+
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from vfc_gpis_ros.cli.bags import BagWriter, Record
+from vfc_gpis_ros.cli.players import Player, Published, Response
+from vfc_gpis_ros.cli.results import MOTION, MotionFile, Results
+from vfc_gpis_ros.messages.clouds import field_names, read_columns
+from vfc_gpis_ros.messages.images import read_colour
+from vfc_gpis_ros.messages.poses import inverse
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.tf import read_pose
+from vfc_gpis_ros.messages.wire import TF, Stamp, parse, serialise, stamp_of, typestore
+
+_OVERLAYS = 6  # spread over the bag
+
+
+class Collector:
+    """Asks each pipeline for just the outputs that the results, or an output bag, need."""
+
+    def __init__(
+        self,
+        folder: Path,
+        span: tuple[Stamp, Stamp],
+        motion: Player | None,
+        surface: Player | None,
+        writer: BagWriter | None,
+    ) -> None:
+        self.results, self.motion_file = Results(), MotionFile(folder / MOTION)
+        self.log: list[str] = []
+        self._span, self._motion, self._writer = span, motion, writer
+        if motion:
+            motion.wanted |= {"~/motion", "/tf"}
+            self.results.trajectory = [] if motion.pipeline.settings.track else None
+            if surface:
+                outputs = [each.topic for each in motion.pipeline.outputs]
+                motion.wanted |= {
+                    each for each in outputs if motion.resolve(each) in surface.topics
+                }
+        for player in (motion, surface) if writer else ():
+            if player:
+                outputs = [
+                    each.topic for each in player.pipeline.outputs if each.type in typestore().types
+                ]
+                player.wanted |= set(outputs)
+
+    def before(self, record: Record) -> None:
+        """Called with each of the bag's records, before the pipelines get it."""
+        if self._writer:
+            if record.topic in ("/tf", "/tf_static") and not isinstance(record.content, Unusable):
+                data, latched = serialise(record.content), record.topic == "/tf_static"
+                self._writer.write(record.time, record.topic, TF, data, latched)
+        elif self._motion and self._overlay_is_due(record.time):
+            self._motion.wanted.add("~/overlay")
+
+    def take(self, response: Response) -> None:
+        for level, text in response.logged:
+            self.log.append(text)
+            tqdm.write(text if level == "info" else f"{level.capitalize()} from {text}")
+        for sent in response.published:
+            if self._writer:
+                self._writer.write(
+                    sent.time, sent.topic, sent.output.type, sent.data, sent.output.latched
+                )
+            self._keep(sent)
+
+    def _keep(self, sent: Published) -> None:
+        if sent.topic == "/vfc/motion":
+            cloud = parse(sent.data, sent.output.type)
+            names = field_names(cloud)
+            table = read_columns(cloud, names).astype(np.float32, order="C")
+            table = table.view([(name, np.float32) for name in names])[:, 0]
+            self.motion_file.add(stamp_of(cloud), table)
+        elif sent.topic == "/vfc/overlay" and self._motion and self._overlay_is_due(sent.time):
+            image = parse(sent.data, sent.output.type)
+            self.results.overlays.append((stamp_of(image), read_colour(image)))
+            if not self._writer:
+                self._motion.wanted.discard("~/overlay")
+        elif sent.topic == "/tf" and self.results.trajectory is not None:
+            camera_to_tracked = parse(sent.data, TF).transforms[0]
+            pose = inverse(read_pose(camera_to_tracked))
+            self.results.trajectory.append((stamp_of(camera_to_tracked), pose))
+
+    def _overlay_is_due(self, time: Stamp) -> bool:
+        (start, end), count = self._span, len(self.results.overlays)
+        return count < _OVERLAYS and time >= start + (end - start) * count // _OVERLAYS

@@ -1,0 +1,80 @@
+"""Both pipelines over a bag."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from tqdm import tqdm
+
+from vfc_gpis_ros.cli.bags import Bag, Record
+from vfc_gpis_ros.cli.collector import Collector
+from vfc_gpis_ros.cli.players import Player, Response
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.wire import CAMERA_INFO, SECOND, TF, Stamp, parse
+
+_TF_MARGIN = SECOND  # data at the ends of a time range needs the transforms around it
+_AHEAD = 16  # records by which reading and motion may lead the surface
+
+
+def play(
+    bag: Bag,
+    span: tuple[Stamp, Stamp],
+    motion: Player | None,
+    surface: Player | None,
+    collector: Collector,
+) -> None:
+    """Each pipeline has a thread, and sees a fixed order, so every run gives the same."""
+    players = [each for each in (motion, surface) if each]
+    pending: deque[Future[Response]] = deque()
+    _preload_static_tf(bag, span[0], players)
+    with ThreadPoolExecutor(1) as worker:
+
+        def pass_on(records: list[Record], response: Response | None) -> None:
+            if response:
+                collector.take(response)
+            if surface:
+                heard = (
+                    [each for each in response.published if each.topic in surface.topics]
+                    if response
+                    else []
+                )
+                records += [Record(e.time, e.topic, parse(e.data, e.output.type)) for e in heard]
+                pending.append(worker.submit(surface.play, records))
+            while len(pending) > _AHEAD:
+                collector.take(pending.popleft().result())
+
+        for record in _records(bag, span, {topic for each in players for topic in each.topics}):
+            collector.before(record)
+            pass_on([record], motion.play([record]) if motion else None)
+        pass_on([], motion.finish() if motion else None)
+        if surface:
+            pending.append(worker.submit(surface.finish))
+        for each in pending:
+            collector.take(each.result())
+
+
+def _records(bag: Bag, span: tuple[Stamp, Stamp], topics: set[str]) -> Iterator[Record]:
+    """The span's records, with a progress bar. A lone CameraInfo serves from the start."""
+    start, end = span
+    for topic in sorted(topics):
+        first = bag.first(topic) if bag.types.get(topic) == CAMERA_INFO else None
+        if first and not start <= first.time <= start + SECOND // 2:
+            yield first._replace(time=start)
+    shape = "{l_bar}{bar}| {n:.1f}/{total:.1f} s of the bag [{elapsed}<{remaining}]"
+    with tqdm(total=(end - start) / SECOND, bar_format=shape, disable=None, leave=False) as bar:
+        for record in bag.records(sorted(topics), max(start - _TF_MARGIN, 0), end + _TF_MARGIN):
+            if start <= record.time < end:
+                bar.update((record.time - start) / SECOND - bar.n)
+                yield record
+            elif bag.types[record.topic] == TF:
+                yield record
+
+
+def _preload_static_tf(bag: Bag, start: Stamp, players: list[Player]) -> None:
+    """Static transforms hold from the start, however late they were recorded."""
+    records = list(bag.records(["/tf_static"]))
+    later, earlier = ([e for e in records if (e.time < start) == side] for side in (False, True))
+    for record in [*reversed(later), *earlier]:
+        for player in players if not isinstance(record.content, Unusable) else ():
+            player.pipeline.inbox.attempt(partial(player.pipeline.tf.add, record.content, True))

@@ -1,0 +1,87 @@
+"""What a command leaves in its output folder."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from vfc_gpis_ros import gpis
+from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.messages.poses import quaternion_of
+from vfc_gpis_ros.messages.wire import SECOND, Stamp
+
+MESH, MOTION, SUMMARY, TRAJECTORY = "mesh.ply", "motion.npz", "summary.json", "trajectory.txt"
+_OVERLAY = "overlay_{}.jpg"
+
+
+@dataclass
+class Results:
+    summary: dict[str, Any] = field(default_factory=dict)
+    mesh: gpis.Mesh | None = None  # in the world frame
+    surface: gpis.Surface | None = None  # in coordinates of its own
+    world_from_surface: Pose = field(default_factory=lambda: np.eye(4))
+    overlays: list[tuple[Stamp, Array]] = field(default_factory=list)  # a few BGR pictures
+    trajectory: list[tuple[Stamp, Pose]] | None = None  # mesh_from_camera, if tracking
+
+
+def prepare(folder: Path) -> None:
+    """Make the folder, and take out an earlier run's files, which would pass for this run's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (MESH, MOTION, SUMMARY, TRAJECTORY, _OVERLAY.format("[0-9]")):
+        for path in folder.glob(name):
+            path.unlink()
+
+
+def write_results(folder: Path, results: Results) -> None:
+    if results.mesh is not None:
+        write_ply(folder / MESH, results.mesh)
+    for number, (_, picture) in enumerate(results.overlays):
+        (folder / _OVERLAY.format(number)).write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
+    if results.trajectory:
+        lines = [_tum_line(stamp, pose) for stamp, pose in results.trajectory]
+        (folder / TRAJECTORY).write_text("".join(lines), encoding="utf-8")
+    (folder / SUMMARY).write_text(json.dumps(results.summary, indent=2) + "\n", encoding="utf-8")
+
+
+def write_ply(path: Path, mesh: gpis.Mesh) -> None:
+    """Binary PLY. Its vertices are doubles, so that a map far from its origin keeps its detail."""
+    vertices = np.empty(len(mesh.vertices), [("position", "<f8", 3), ("variance", "<f4")])
+    vertices["position"], vertices["variance"] = mesh.vertices, mesh.variance
+    faces = np.empty(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, mesh.triangles
+    header = (
+        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(vertices)}\n"
+        "property double x\nproperty double y\nproperty double z\nproperty float variance\n"
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    path.write_bytes(b"".join([header.encode(), vertices.tobytes(), faces.tobytes()]))
+
+
+class MotionFile:
+    """An .npz that grows by a table for each field, so that a long bag's need not fit in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.count = 0
+        self._path = path
+        self._archive: zipfile.ZipFile | None = None
+
+    def add(self, stamp: Stamp, table: Array) -> None:
+        self._archive = self._archive or zipfile.ZipFile(self._path, "w")
+        np.save(stream := io.BytesIO(), table)
+        # A ZipInfo of our own carries no time of writing, so every run gives the same bytes.
+        self._archive.writestr(zipfile.ZipInfo(f"{self.count:06}_{stamp}.npy"), stream.getvalue())
+        self.count += 1
+
+    def close(self) -> None:
+        if self._archive:
+            self._archive.close()
+
+
+def _tum_line(stamp: Stamp, pose: Pose) -> str:
+    numbers = " ".join(f"{value:.9f}" for value in (*pose[:3, 3], *quaternion_of(pose)))
+    return f"{stamp // SECOND}.{stamp % SECOND:09} {numbers}\n"
