@@ -15,6 +15,9 @@ WINDOW = 16  # OpenCV's Lucas-Kanade runs fastest on multiples of 8
 COARSEST_SIDE = 30
 PATCH_RADIUS = 7
 MIN_LIKENESS = 0.75
+# Between unrelated pictures up to a fifth of the corners are that alike by chance. Where hardly
+# more than that are found again, only near-perfect matches count.
+CHANCE_SHARE, SURE_LIKENESS = 0.3, 0.93
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)
 
 
@@ -25,15 +28,12 @@ def match_corners(before: Array, after: Array) -> tuple[Array, Array]:
     return follow_corners(before, after, corners, corners, WINDOW, levels)
 
 
-def find_corners(
-    grey: Array, mask: Array | None = None, count: int = MAX_CORNERS, spacing: int = 6
-) -> Array:
+def find_corners(grey: Array, count: int = MAX_CORNERS, spacing: int = 6) -> Array:
     """(N, 2) well-spread corners. `spacing` is in pixels of the reduced image that is searched."""
     scale = 1
     while grey.size > SEARCH_PIXELS:
         grey, scale = cv2.pyrDown(grey), 2 * scale
-    allowed = None if mask is None else np.ascontiguousarray(mask[::scale, ::scale], np.uint8)
-    corners = cv2.goodFeaturesToTrack(grey, count, MIN_QUALITY, spacing, mask=allowed)
+    corners = cv2.goodFeaturesToTrack(grey, count, MIN_QUALITY, spacing)
     return np.zeros((0, 2)) if corners is None else scale * corners.reshape(-1, 2).astype(float)
 
 
@@ -59,7 +59,10 @@ def follow_corners(
     )
     settled = status.ravel() > 0
     source, target = corners[settled], found.reshape(-1, 2)[settled].astype(float)
-    alike = _likeness(_own(before), _own(after), source, target) > MIN_LIKENESS
+    likeness = _likeness(_own(before), _own(after), source, target)
+    alike = likeness > MIN_LIKENESS
+    if alike.sum() < CHANCE_SHARE * len(corners):
+        alike = likeness > SURE_LIKENESS
     return source[alike], target[alike]
 
 

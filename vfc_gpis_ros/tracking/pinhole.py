@@ -1,12 +1,13 @@
 """Moving, projecting and lifting single points, for compiled code."""
 
 import math
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import inline
 
 Vector: TypeAlias = tuple[float, float, float]
+Depths = TypeVar("Depths", float, Array)
 
 STEEPEST = 5.0  # depth over lateral distance; a sensor sees no surface steeper than this
 SMALLEST_JUMP = 0.015  # of the depth; a smaller step between neighbours may be noise
@@ -59,10 +60,12 @@ def jump(camera: CameraMatrix, z: float, pixels: int) -> float:
     return z * max(SMALLEST_JUMP, STEEPEST * pixels / camera[0, 0])
 
 
-@inline
-def tolerance(z: float) -> float:
+def depth_tolerance(z: Depths) -> Depths:
     """How far two sightings of one surface may differ at a depth, with a consumer depth camera."""
     return 0.001 + z * (0.006 + 0.004 * z)
+
+
+tolerance = inline(depth_tolerance)
 
 
 @inline

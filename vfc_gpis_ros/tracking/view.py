@@ -1,12 +1,17 @@
 """A depth image and the picture taken with it, which may come from a second camera."""
 
 from functools import cached_property
+from typing import TypeAlias
 
+import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.tracking.pinhole import depth_at, inside, lift, move, project
+
+Window: TypeAlias = tuple[slice, slice]  # rows and columns of an image
+MIN_MARGIN = 16  # pixels
 
 
 class View:
@@ -50,6 +55,27 @@ class View:
         _register(self.depth, self.camera, self.colour_from_depth, self.colour_camera, seen)
         return seen
 
+    @cached_property
+    def smooth_grey(self) -> Array:
+        """The picture as float32, blurred just enough for its gradients to be of use."""
+        return cv2.GaussianBlur(self.grey.astype(np.float32), (5, 5), 1.0)
+
+    @property
+    def whole(self) -> Window:
+        return slice(0, self.depth.shape[0]), slice(0, self.depth.shape[1])
+
+    def window(self, points: Points, margin: float) -> Window:
+        """The part of the depth image that holds the points, grown by a share of its size."""
+        return _window(_pixels(self.camera, points), margin, self.depth.shape)
+
+    def picture_window(self, points: Points, margin: float) -> Window:
+        return _window(self.project(points), margin, self.grey.shape)
+
+    def crop(self, window: Window) -> tuple[DepthImage, CameraMatrix]:
+        camera = self.camera.copy()
+        camera[:2, 2] -= window[1].start, window[0].start
+        return np.ascontiguousarray(self.depth[window]), camera
+
     def lift(self, pixels: Array) -> Points:
         """The points at (N, 2) pixels of the picture; NaN on depth edges and without depth."""
         pixels = np.ascontiguousarray(pixels, float)
@@ -58,8 +84,11 @@ class View:
 
     def project(self, points: Points) -> Array:
         """The (N, 2) pixels of the picture that show the points; NaN behind the camera."""
-        rays = transform(self.colour_from_depth, points) @ self.colour_camera.T
-        return rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
+        return _pixels(self.colour_camera, transform(self.colour_from_depth, points))
+
+    def covers(self, mask: Array, points: Points) -> Array:
+        """(N,) bool: whether a mask of the depth image marks each point."""
+        return _marked(mask, _pixels(self.camera, points))
 
     def points(self, rows: Array, columns: Array) -> Points:
         """The points that the depth camera measured at the given pixels."""
@@ -71,16 +100,39 @@ class View:
         if self.is_registered:
             return marked
         rows, columns = np.nonzero(self.depth > 0)
-        pixels = np.round(self.project(self.points(rows, columns)))
-        shown = ((pixels >= 0) & (pixels < marked.shape[::-1])).all(axis=1)
-        u, v = pixels[shown].astype(int).T
         covered = np.zeros(self.depth.shape, bool)
-        covered[rows[shown], columns[shown]] = marked[v, u]
+        covered[rows, columns] = _marked(marked, self.project(self.points(rows, columns)))
         return covered
 
 
 def transform(pose: Pose, points: Points) -> Points:
     return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def _pixels(camera: CameraMatrix, points: Points) -> Array:
+    rays = points @ camera.T
+    return rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
+
+
+def _marked(mask: Array, pixels: Array) -> Array:
+    u, v = np.round(pixels).T
+    marked = (u >= 0) & (u < mask.shape[1]) & (v >= 0) & (v < mask.shape[0])
+    marked[marked] = mask[v[marked].astype(int), u[marked].astype(int)]
+    return marked
+
+
+def _window(pixels: Array, margin: float, shape: tuple[int, ...]) -> Window:
+    v, u = (np.clip(pixels[:, 1 - axis], 0, shape[axis] - 1) for axis in (0, 1))
+    spans = [
+        (np.fmin.reduce(a, initial=size - 1), np.fmax.reduce(a, initial=0))
+        for a, size in ((v, shape[0]), (u, shape[1]))
+    ]
+    room = MIN_MARGIN + margin * max(high - low for low, high in spans)
+    rows, columns = (
+        slice(int(max(min(span) - room, 0)), int(min(max(span) + room + 1, size)))
+        for span, size in zip(spans, shape, strict=True)
+    )
+    return rows, columns
 
 
 def _matrix(values: Array, size: int) -> Array:

@@ -1,0 +1,57 @@
+"""Matches in; motion fields and tracked poses out."""
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.messages.clouds import field_names, read_columns, write_cloud
+from vfc_gpis_ros.messages.markers import LINE_LIST, write_marker
+from vfc_gpis_ros.messages.poses import pose_fields
+from vfc_gpis_ros.messages.wire import Message, Stamp, build, header, serialise
+from vfc_gpis_ros.tracking.overlay import layer_colours
+from vfc_gpis_ros.vfc import Field
+
+POINT = "geometry_msgs/msg/PointStamped"
+POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+MAX_ARROWS = 5000
+_LINE_WIDTH = 0.002  # of the field's extent
+_TAIL_SHADE = 0.25
+
+
+def read_matches(cloud: Message) -> tuple[Array, Array]:
+    """Sources and targets, each (N, 2) or (N, 3). They are 2D where no z is other than 0."""
+    axes = "xyz" if "target_z" in field_names(cloud) else "xy"
+    names = [*axes, *(f"target_{axis}" for axis in axes)]
+    ends = read_columns(cloud, names).astype(float).reshape(-1, 2, len(axes))
+    if not np.nan_to_num(ends[:, :, 2:]).any():
+        ends = ends[:, :, :2]
+    return ends[:, 0], ends[:, 1]
+
+
+def write_motion(stamp: Stamp, frame: str, field: Field) -> bytes:
+    """The inliers as `x y z dx dy dz probability layer`."""
+    kept = field.inliers
+    source, target = (_in_space(ends[kept]) for ends in (field.source, field.target))
+    columns = dict(zip(("dx", "dy", "dz"), (target - source).T, strict=True))
+    columns |= {"probability": field.probability[kept], "layer": field.layer[kept]}
+    return write_cloud(stamp, frame, source, **columns)
+
+
+def write_arrows(stamp: Stamp, frame: str, source: Points, target: Points, layer: Array) -> bytes:
+    """A line for each inlier in its layer's colour, brightening toward the target."""
+    shown = np.flatnonzero(layer >= 0)
+    shown = shown[:: len(shown) // MAX_ARROWS + 1]
+    ends = np.stack([source[shown], target[shown]], axis=1).reshape(-1, 3)
+    colours = np.ones((len(shown), 2, 4))
+    colours[..., :3] = layer_colours(layer[shown])[:, None] / 255 * [[_TAIL_SHADE], [1]]
+    width = _LINE_WIDTH * np.ptp(ends, axis=0).max() if len(ends) else 1.0
+    return write_marker(stamp, frame, "motion", LINE_LIST, ends, colours.reshape(-1, 4), width)
+
+
+def write_pose(stamp: Stamp, frame: str, pose: Pose, covariance: Array) -> bytes:
+    """`covariance` is (6, 6): of the position, and of turns about the fixed axes of `frame`."""
+    fields = {"pose": pose_fields(pose), "covariance": np.array(covariance, float).ravel()}
+    return serialise(build(POSE, header=header(stamp, frame), pose=fields))
+
+
+def _in_space(points: Array) -> Points:
+    return np.pad(points, ((0, 0), (0, 3 - points.shape[1])))

@@ -1,0 +1,129 @@
+"""What vfc_node does: matches in, one motion field out for each new frame."""
+
+from functools import partial
+from typing import Any
+
+from vfc_gpis_ros import vfc
+from vfc_gpis_ros.messages.clouds import read_points
+from vfc_gpis_ros.messages.images import read_grey
+from vfc_gpis_ros.messages.motion import read_matches
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.wire import CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
+from vfc_gpis_ros.pipelines.fields import FIELD_OUTPUTS, Fields, Picture
+from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.pipeline import Pipeline
+from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service, Work
+from vfc_gpis_ros.pipelines.rgbd import Pair, RgbdCameras
+from vfc_gpis_ros.tracking import fpfh
+from vfc_gpis_ros.tracking.features import Features, match_features
+
+PATIENCE = 0.5  # of max_wait: how long a stream that fails to pair is still waited for
+
+
+class MotionPipeline(Pipeline[MotionSettings]):
+    name = "vfc"
+    settings_type = MotionSettings
+
+    def __init__(self, settings: MotionSettings, host: Host) -> None:
+        self.settings, self.host = settings, host
+        self._cameras, self._fields = RgbdCameras(self), Fields(self)
+        self._pictures: dict[int, Picture] = {}  # the latest of each topic, as are the clouds
+        self._clouds: dict[int, Features] = {}
+        self._voxel = settings.voxel
+        self._paired_at: dict[int, float] = {}
+        self._why_flat = ""
+        images, sensor = (IMAGE, COMPRESSED_IMAGE), partial(Input, frames=True, sensor=True)
+        inputs = [
+            self._cameras.colour_infos.input,
+            self._cameras.depth_infos.input,
+            Input("depth", settings.depth_topics, images, self._take_depth, frames=True),
+            sensor("image", settings.image_topics, images, self._take_image),
+            sensor(
+                "points", settings.points_topics, (CLOUD,), lambda r: partial(self._use_cloud, r)
+            ),
+            sensor(
+                "matches",
+                settings.matches_topics,
+                (CLOUD,),
+                lambda r: partial(self._use_matches, r),
+            ),
+        ]
+        super().__init__(settings, host, inputs, FIELD_OUTPUTS, [Service("~/reset", self._reset)])
+
+    def warm_up(self) -> None:
+        self._fields.warm_up()
+        if self.settings.points_topics:
+            fpfh.import_open3d()
+
+    def status(self) -> dict[str, Any]:
+        return self._fields.status()
+
+    def problems(self) -> list[str]:
+        return [text for text in (self._fields.problem, self._why_flat) if text]
+
+    def _take_depth(self, depth: Received) -> Work | None:
+        self._cameras.hold(depth)
+        return None
+
+    def _take_image(self, image: Received) -> Work:
+        """A picture waits for its depth. Where none pairs for a while, the motion is in 2D."""
+        paired_at = self._paired_at.setdefault(image.place, image.arrival)
+        try:
+            pair = self._cameras.pair(image)
+        except Unusable as problem:
+            patient = self.host.now() - paired_at < PATIENCE * self.settings.max_wait
+            if patient and self._is_offered("depth", image.place):
+                raise
+            if self._count("depth", image.place) and not self._why_flat:
+                self._why_flat = f"The motion is in 2D for now. {problem}"
+                self.host.log("warning", self._why_flat)
+            return partial(self._use_picture, image)
+        self._paired_at[image.place], self._why_flat = self.host.now(), ""
+        return partial(self._use_pair, pair)
+
+    def _use_picture(self, image: Received) -> None:
+        frame = frame_of(image.message)
+        self._advance(image.place, Picture(self.stamp(image), frame, read_grey(image.message)))
+
+    def _use_pair(self, pair: Pair) -> None:
+        shot = self._cameras.decode(pair)
+        if pair.image and shot.raw_grey is not None:
+            picture = Picture(self.stamp(pair.image), shot.colour_frame, shot.raw_grey, shot)
+            self._advance(pair.image.place, picture)
+
+    def _advance(self, place: int, picture: Picture) -> None:
+        before, self._pictures[place] = self._pictures.get(place), picture
+        if before:
+            self._fields.between(before, picture)
+
+    def _use_cloud(self, cloud: Received) -> None:
+        points = read_points(cloud.message)
+        if not self._voxel:
+            self._voxel = fpfh.choose_voxel(points)
+            self.host.log("info", f"Matching clouds with voxel:={self._voxel:.3g}.")
+        features = fpfh.fpfh_features(points, self._voxel)
+        before, self._clouds[cloud.place] = self._clouds.get(cloud.place), features
+        if before:
+            threshold = self.settings.threshold or fpfh.THRESHOLD_VOXELS * self._voxel
+            field = vfc.fit(*match_features(before, features), threshold=threshold)
+            self._fields.publish(self.stamp(cloud), frame_of(cloud.message), field)
+
+    def _use_matches(self, matches: Received) -> None:
+        field = vfc.fit(*read_matches(matches.message), threshold=self.settings.threshold or None)
+        self._fields.publish(self.stamp(matches), frame_of(matches.message), field)
+
+    def _reset(self) -> str:
+        self._pictures.clear()
+        self._clouds.clear()
+        return "Forgot the earlier frames."
+
+    def _count(self, role: str, place: int) -> int:
+        streams = self.inbox.streams.values()
+        return sum(s.tally.received for s in streams if (s.input.role, s.place) == (role, place))
+
+    def _is_offered(self, role: str, place: int) -> bool:
+        """Whether an input's nth topic has had a message, or has a publisher."""
+        topics = getattr(self.settings, f"{role}_topics")[place : place + 1]
+        return bool(self._count(role, place)) or any(
+            self.host.resolve(topic) in self.host.published_topics() for topic in topics
+        )
