@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from vfc_gpis_ros.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -54,8 +56,14 @@ def core_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
+def shares_of(items: Array, fewest: int) -> list[Array]:
+    """`items` in a run for each core, but not in runs shorter than `fewest`."""
+    count = max(min(core_count(), len(items) // fewest), 1)
+    return [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
+
+
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-    """`work` on each job at once, the first on the caller's thread. The results keep their order."""
+    """`work` on each job at once, the first on the caller's thread. Results keep their order."""
     others = [_pool(os.getpid()).submit(work, job) for job in jobs[1:]]
     return [work(job) for job in jobs[:1]] + [other.result() for other in others]
 

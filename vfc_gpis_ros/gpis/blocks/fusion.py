@@ -1,0 +1,148 @@
+"""Merging samples into the cells' running means."""
+
+from typing import Any
+
+import numpy as np
+
+from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.gpis.blocks.grid import (
+    NONE,
+    STALE,
+    SAMPLED,
+    Grid,
+    add_block,
+    add_cell,
+    block_at,
+    corner_of,
+    is_full,
+    key_of,
+    mark_round,
+    set_vector,
+    slot_of,
+    vector,
+)
+from vfc_gpis_ros.gpis.frames.samples import Samples
+from vfc_gpis_ros.gpis.vectors import Vector, along, dot, minus, plus, row, single, singles
+from vfc_gpis_ros.gpis.tune import P
+
+MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
+MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
+
+
+@kernel
+def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: bool) -> int:
+    """Merge the samples from `start` on. Returns how far it came before the grid was full."""
+    x, y, z = vector(samples.origin)
+    base = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
+    fraction = singles((x - base[0], y - base[1], z - base[2]))
+    key, block = NONE, NONE
+    for index in range(start, len(samples.weights)):
+        if is_full(grid):
+            return index
+        smoothed, normal = plus(row(samples.smoothed, index), fraction), row(samples.normals, index)
+        voxel = plus(base, _floor(smoothed))
+        corner = corner_of(voxel)
+        if key_of(corner) != key or block == NONE:
+            key, block = key_of(corner), block_at(grid, corner)
+        home, number = block, _facing(grid, block, voxel, normal)
+        if number == NONE:
+            home, number = _in_column(grid, base, smoothed, normal)
+        if number == NONE:
+            home = block = add_block(grid, corner) if block == NONE else block
+            number = _new_or_nearest(grid, block, voxel, normal)
+        shift = plus(fraction, singles(minus(base, row(grid.corners, home))))
+        cell, weight = grid.cells[number], samples.weights[index]
+        if felt and not cell.felt:
+            cell.felt, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
+            mark_round(grid, home, STALE)
+        if felt or not cell.felt:
+            _count_frame(cell, grid.used[0].frame, single(pose_variance))
+            _add(cell, plus(row(samples.points, index), shift), normal, weight)
+            grid.changes[home] |= SAMPLED
+    return len(samples.weights)
+
+
+@inline
+def _floor(point: Vector) -> Vector:
+    return int(np.floor(point[0])), int(np.floor(point[1])), int(np.floor(point[2]))
+
+
+@inline
+def _facing(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
+    """The voxel's cell that faces the way of `normal`, if it has one."""
+    found, best = NONE, single(P[2])
+    if block != NONE:
+        for side in range(2):
+            member = grid.slots[block, slot_of(voxel) + side]
+            if member != NONE:
+                number = grid.members[block, member]
+                agreement = dot(vector(grid.cells[number].normal), normal)
+                if agreement > best:
+                    found, best = int(number), agreement
+    return found
+
+
+@inline
+def _in_column(grid: Grid, base: Vector, point: Vector, normal: Vector) -> tuple[int, int]:
+    """The block and cell of the same surface in the voxel in front or behind.
+
+    Joining it keeps a surface one cell thick, wherever its noise crosses a voxel's face.
+    """
+    x, y, z = abs(normal[0]), abs(normal[1]), abs(normal[2])
+    axis = (1, 0, 0) if x >= max(y, z) else (0, 1, 0) if y >= z else (0, 0, 1)
+    voxel = _floor(point)
+    nearer = 1 if dot(minus(point, singles(voxel)), singles(axis)) > 0.5 else -1
+    for way in nearer, -nearer:
+        other = along(plus(base, voxel), axis, way)
+        block = block_at(grid, corner_of(other))
+        number = _facing(grid, block, other, normal)
+        if number != NONE:
+            cell = grid.cells[number]
+            position = plus(vector(cell.position), singles(minus(corner_of(other), base)))
+            apart = abs(dot(minus(point, position), normal))
+            if apart < P[3] and dot(vector(cell.normal), normal) > 0.6:
+                return block, number
+    return NONE, NONE
+
+
+@inline
+def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
+    slot = slot_of(voxel)
+    for side in range(2):
+        if grid.slots[block, slot + side] == NONE:
+            return add_cell(grid, block, slot + side)
+    one = grid.members[block, grid.slots[block, slot]]
+    other = grid.members[block, grid.slots[block, slot + 1]]
+    towards = minus(vector(grid.cells[one].normal), vector(grid.cells[other].normal))
+    return int(one if dot(towards, normal) > 0 else other)
+
+
+@inline
+def _count_frame(cell: Any, frame: int, pose_variance: float) -> None:
+    if cell.last_frame == frame:
+        return
+    cell.last_frame = frame
+    cell.evidence = min(cell.evidence + 1, int(P[4]))
+    if cell.frames < MEMORY:
+        cell.frames += single(1)
+    else:
+        cell.weight *= single(1 - 1 / MEMORY)
+        cell.scatter *= single(1 - 1 / MEMORY)
+    cell.pose_variance += (pose_variance - cell.pose_variance) / cell.frames
+
+
+@inline
+def _add(cell: Any, point: Vector, normal: Vector, weight: float) -> None:
+    """Welford's update, with the residual taken along the normal."""
+    if cell.weight == 0:
+        set_vector(cell.position, point)
+        set_vector(cell.normal, normal)
+        cell.weight = weight
+        return
+    share = weight / (cell.weight + weight)
+    offset, mean_normal = minus(point, vector(cell.position)), vector(cell.normal)
+    mean_normal = along(mean_normal, minus(normal, mean_normal), share)
+    cell.scatter += share * cell.weight * dot(offset, mean_normal) ** 2 - single(1)
+    set_vector(cell.position, along(vector(cell.position), offset, share))
+    set_vector(cell.normal, mean_normal)
+    cell.weight += weight

@@ -1,0 +1,100 @@
+"""The cells in and round a block, gathered relative to its corner."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to, vector
+from vfc_gpis_ros.gpis.vectors import (
+    Vector,
+    column,
+    dot,
+    minus,
+    plus,
+    set_column,
+    single,
+    singles,
+    unit,
+)
+from vfc_gpis_ros.gpis.tune import P
+
+FELT_ACROSS, FELT_ALONG = 1.5, 3.0  # a felt cell overrules the seen ones this near
+
+
+class Halo(NamedTuple):
+    """The block's own cells come first."""
+
+    numbers: Array
+    points: Array  # (3, N)
+    normals: Array  # (3, N)
+    noise: Array  # variances
+    gaps: Array  # squared distances from the box round the block's own cells
+
+
+@step
+def empty_halo() -> Halo:
+    room = 27 * SLOTS
+    rows = np.empty((8, room), single)
+    return Halo(np.empty(room, np.int32), rows[0:3], rows[3:6], rows[6], rows[7])
+
+
+@inline
+def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
+    """How many cells are the block's own, and how many there are in all."""
+    low, high = singles((9, 9, 9)), singles((-9, -9, -9))
+    for member in range(grid.sizes[block]):
+        x, y, z = vector(grid.cells[grid.members[block, member]].position)
+        low = min(low[0], x), min(low[1], y), min(low[2], z)
+        high = max(high[0], x), max(high[1], y), max(high[2], z)
+    count, felt, reach = 0, 0, P[8] * P[8]
+    for turn in range(27):
+        neighbour = (turn + HOME) % 27
+        other, shift = grid.neighbours[block, neighbour], singles(shift_to(neighbour))
+        for member in range(0 if other == NONE else grid.sizes[other]):
+            number = np.uint32(grid.members[np.uint32(other), member])
+            cell, at = grid.cells[number], np.uint32(count)
+            point = plus(vector(cell.position), shift)
+            halo.numbers[at], halo.gaps[at] = number, _gap(point, low, high)
+            set_column(halo.points, at, point)
+            count += (halo.gaps[at] < reach) | (cell.felt > 0)
+            felt += cell.felt
+    for index in range(count):
+        cell = grid.cells[np.uint32(halo.numbers[index])]
+        set_column(halo.normals, index, unit(vector(cell.normal)))
+        halo.noise[index] = (
+            single(1) + P[13] * max(cell.scatter, single(0)) / cell.frames
+        ) / cell.weight
+    if felt:
+        _overrule(grid, halo, count)
+    return grid.sizes[block], count
+
+
+@inline
+def _gap(point: Vector, low: Vector, high: Vector) -> float:
+    below, above, zero = minus(low, point), minus(point, high), single(0)
+    gap = (
+        max(below[0], above[0], zero),
+        max(below[1], above[1], zero),
+        max(below[2], above[2], zero),
+    )
+    return dot(gap, gap)
+
+
+@inline
+def _overrule(grid: Grid, halo: Halo, count: int) -> None:
+    """Touch outweighs sight: the cells under a contact lose their normals, and so take no part."""
+    for index in range(count):
+        cell = grid.cells[halo.numbers[index]]
+        if not cell.felt:
+            halo.noise[index] += cell.pose_variance
+            continue
+        normal = column(halo.normals, index)
+        for other in range(count):
+            offset = minus(column(halo.points, other), column(halo.points, index))
+            height = dot(offset, normal)
+            under = abs(height) < FELT_ALONG and dot(offset, offset) - height**2 < FELT_ACROSS**2
+            facing = dot(column(halo.normals, other), normal) > 0.5
+            if under and facing and not grid.cells[halo.numbers[other]].felt:
+                set_column(halo.normals, other, singles((0, 0, 0)))

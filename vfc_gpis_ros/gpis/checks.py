@@ -1,0 +1,102 @@
+"""Checks of what enters a surface. Each returns the array in the one form that kernels take."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
+
+MAX_POINTS = 50_000_000  # in one cloud or image
+MAX_COORDINATE = 1e9
+ROTATION_TOLERANCE = 0.01  # recorded poses are often orthonormal to only 1e-3
+
+
+def length(value: float, name: str, least: float = 0.0) -> float:
+    if not least <= value <= 1e6:
+        raise ValueError(f"{name} is {value}; expected metres, from {least:g} to 1e6.")
+    return float(value)
+
+
+def depth(image: ArrayLike) -> DepthImage:
+    array = np.asarray(image)
+    if array.dtype.kind != "f":
+        raise ValueError(
+            f"depth is {array.dtype}; expected float metres. Divide millimetres by 1000."
+        )
+    if array.ndim != 2 or not 0 < array.size <= MAX_POINTS:
+        raise ValueError(
+            f"depth has shape {array.shape}; expected (H, W), 1 to {MAX_POINTS} pixels."
+        )
+    return _plain(array, np.float32)
+
+
+def points(given: ArrayLike, name: str, finite: bool = True) -> Points:
+    array = np.asarray(given)
+    if array.ndim != 2 or array.shape[1] != 3 or len(array) > MAX_POINTS:
+        raise ValueError(f"{name} has shape {array.shape}; expected (N, 3), N <= {MAX_POINTS}.")
+    array = _plain(array, np.float64)
+    if finite and array.size and not -MAX_COORDINATE < array.min() <= array.max() < MAX_COORDINATE:
+        raise ValueError(f"{name} holds NaN, infinity or a coordinate beyond {MAX_COORDINATE:g} m.")
+    return array
+
+
+def position(given: ArrayLike, name: str) -> Array:
+    return _small(given, (3,), name)
+
+
+def box(given: ArrayLike, name: str) -> Array:
+    corners = np.array(given, np.float64, order="C")
+    if corners.shape != (2, 3) or not (corners[0] <= corners[1]).all():
+        raise ValueError(
+            f"{name} is {corners.tolist()}; expected the low and the high corner, (2, 3)."
+        )
+    return corners
+
+
+def camera_matrix(given: ArrayLike) -> CameraMatrix:
+    matrix = _small(given, (3, 3), "camera_matrix")
+    (fx, _, cx), (zero, fy, cy), last = matrix.tolist()
+    if min(fx, fy) <= 1 or max(abs(cx) / fx, abs(cy) / fy) > 1e3 or zero or last != [0, 0, 1]:
+        raise ValueError(
+            f"camera_matrix is {matrix.tolist()}; expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] "
+            "in pixels."
+        )
+    return matrix
+
+
+def pose(given: ArrayLike, name: str) -> Pose:
+    matrix = _small(given, (4, 4), name)
+    (a, b, c, _), (d, e, f, _), (g, h, i, _), last = matrix.tolist()
+    # Rows of unit length span a unit volume only if they are at right angles.
+    volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    sizes = volume, math.hypot(a, b, c), math.hypot(d, e, f), math.hypot(g, h, i), last[3]
+    if max(abs(size - 1) for size in sizes) > ROTATION_TOLERANCE or max(map(abs, last[:3])) > 1e-6:
+        raise ValueError(f"{name} is {matrix.tolist()}; expected a rotation and a translation.")
+    return matrix
+
+
+def mask(given: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
+    if given is None:
+        return None
+    array = np.asarray(given, bool)
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}; expected {shape}, as the data has.")
+    return array
+
+
+def _small(given: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
+    array = np.array(given, np.float64, order="C")
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}; expected {shape}.")
+    if not sum(map(abs, array.ravel().tolist())) < MAX_COORDINATE:
+        raise ValueError(f"{name} holds NaN, infinity or a number beyond {MAX_COORDINATE:g}.")
+    return array
+
+
+def _plain(array: Array, dtype: DTypeLike) -> Array:
+    """numba would compile a kernel again for a read-only, unaligned or strided array."""
+    if array.dtype == dtype and array.flags.carray:
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array(array, dtype, order="C")

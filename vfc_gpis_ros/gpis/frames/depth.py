@@ -1,0 +1,154 @@
+"""A depth image, averaged into tiles."""
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
+from vfc_gpis_ros.compiled import inline, kernel, step
+from vfc_gpis_ros.gpis.frames.tiles import (
+    BORDER,
+    FARTHEST,
+    NEAREST,
+    TILE,
+    Tiles,
+    deposit,
+    empty_if_mixed,
+    empty_tiles,
+    smallest_jump,
+    sums_to_means,
+    typical_depth,
+)
+from vfc_gpis_ros.gpis.vectors import along, column, matrix_of, product, set_row, single, singles
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle, pinhole_along
+from vfc_gpis_ros.lanes import WIDTH, greater, lesser, load, spread, store, where
+
+FEWEST_TILES = 24  # across the image, so that planes can be fitted however coarse the cells are
+
+
+@kernel
+def depth_frame(
+    depth: DepthImage,
+    camera: CameraMatrix,
+    rotation: Array,
+    origin: Array,
+    resolution: float,
+    box: Array,
+) -> Frame:
+    """`depth` is float32 metres and at least 16 wide. `origin` and the crop `box` are in cells."""
+    pixel_rays = _rays(camera, rotation, 1.0, 0.0)
+    side = _tile_side(depth, pixel_rays, origin, resolution, box)
+    pinhole = pinhole_along(origin, _rays(camera, rotation, float(side), BORDER * side + 0.5))
+    tiles = _summed(depth, resolution, side)
+    jump = smallest_jump(tiles, tile_angle(pinhole))
+    for row in range(BORDER, tiles.q.shape[0] - BORDER):
+        for place in range(BORDER, tiles.q.shape[1] - BORDER):
+            if empty_if_mixed(tiles, row, place, jump):
+                _refill_front(tiles, row, place, depth, resolution, side)
+    sums_to_means(tiles)
+    return Frame(pinhole, tiles, jump)
+
+
+@step
+def _rays(camera: CameraMatrix, rotation: Array, side: float, shift: float) -> Array:
+    """The matrix from (u, v, 1) to a ray in the world, where a pixel is side * (u, v) - shift."""
+    fx, skew, fy = camera[0, 0], camera[0, 1], camera[1, 1]
+    rays = np.empty((3, 3))
+    for axis in range(3):
+        per_column = rotation[axis, 0] / fx
+        per_row = (rotation[axis, 1] - skew * per_column) / fy
+        corner = per_column * (camera[0, 2] + shift) + per_row * (camera[1, 2] + shift)
+        set_row(rays, axis, (side * per_column, side * per_row, rotation[axis, 2] - corner))
+    return rays
+
+
+@step
+def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float, box: Array) -> int:
+    """In pixels, from a lattice of those that end inside the box."""
+    height, width = depth.shape
+    stride = 1 + int(np.sqrt(depth.size / 600))
+    depths, count = np.empty((height // stride + 1) * (width // stride + 1)), 0
+    for y in range(stride // 2, height, stride):
+        for x in range(stride // 2, width, stride):
+            z = depth[y, x] / resolution
+            ray = product(matrix_of(rays), singles((x, y, 1)))
+            if NEAREST < z < FARTHEST and contains(box, along(singles(origin), ray, z)):
+                depths[count] = z
+                count += 1
+    if count == 0:
+        return 1
+    x, y, z = column(rays, 0)
+    footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
+    return max(1, min(int(TILE / footprint + 0.3), width // FEWEST_TILES))
+
+
+@step
+def _summed(depth: DepthImage, resolution: float, side: int) -> Tiles:
+    """Each band of rows is summed down its pixel columns, in lanes, and then across."""
+    height, width = depth.shape
+    tiles = empty_tiles(-(-height // side), -(-width // side))
+    band = empty_tiles(0, width)
+    for top in range(0, height, side):
+        for left in range(0, width, WIDTH):
+            _sum_down(depth, resolution, top, side, min(left, width - WIDTH), band)
+        for left in range(0, width, side):
+            _sum_across(band, left, min(left + side, width), side, tiles, BORDER + top // side)
+    return tiles
+
+
+@inline
+def _sum_down(
+    depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles
+) -> None:
+    points = v = q = front = spread(0)
+    back = spread(np.inf)
+    for y in range(top, min(top + side, len(depth))):
+        z = load(depth, (y, left))
+        valid = (z > NEAREST * resolution) & (z < FARTHEST * resolution)
+        inverse = where(valid, resolution / z, 0)
+        points += where(valid, 1, 0)
+        v += where(valid, _place(y, side), 0)
+        q += inverse
+        front = greater(front, inverse)
+        back = lesser(back, where(valid, inverse, np.inf))
+    store(band.points, (0, left), points)
+    store(band.v, (0, left), v)
+    store(band.q, (0, left), q)
+    store(band.front, (0, left), front)
+    store(band.back, (0, left), back)
+
+
+@inline
+def _sum_across(band: Tiles, left: int, right: int, side: int, tiles: Tiles, row: int) -> None:
+    points = u = v = q = front = single(0)
+    back = single(np.inf)
+    x = left
+    while x < right:
+        at = 0, np.uint32(x)
+        if band.points[at] > 0:
+            points += band.points[at]
+            u += band.points[at] * _place(x, side)
+            v += band.v[at]
+            q += band.q[at]
+            front = max(front, band.front[at])
+            back = min(back, band.back[at])
+        x += 1
+    if points > 0:
+        tile = row, int(_place(left, side))
+        tiles.u[tile], tiles.v[tile], tiles.q[tile] = u, v, q
+        tiles.points[tile], tiles.front[tile], tiles.back[tile] = points, front, back
+
+
+@inline
+def _refill_front(
+    tiles: Tiles, row: int, place: int, depth: DepthImage, resolution: float, side: int
+) -> None:
+    top, left = (row - BORDER) * side, (place - BORDER) * side
+    for y in range(top, min(top + side, depth.shape[0])):
+        for x in range(left, min(left + side, depth.shape[1])):
+            q = single(resolution) / depth[y, x]
+            if tiles.back[row, place] <= q < 1 / NEAREST:
+                deposit(tiles, (_place(x, side), _place(y, side), q))
+
+
+@inline
+def _place(pixel: int, side: int) -> np.float32:
+    return (single(pixel) + single(0.5)) / single(side) + single(BORDER)

@@ -1,0 +1,59 @@
+"""Where a frame was taken from, and the space that it saw through. Lengths are in cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.gpis.frames.tiles import Tiles
+from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, times
+
+
+class Pinhole(NamedTuple):
+    origin: Array  # (3,)
+    rays: Array  # (3, 3); the point (u, v, q) is origin + rays @ (u, v, 1) / q
+    projection: Array  # (3, 3), the inverse of `rays`
+
+
+class Frame(NamedTuple):
+    pinhole: Pinhole
+    tiles: Tiles
+    jump: float  # the relative change of depth that parts two surfaces
+
+
+@step
+def pinhole_along(origin: Array, rays: Array) -> Pinhole:
+    a, b, c = column(rays, 0), column(rays, 1), column(rays, 2)
+    projection, scale = np.empty((3, 3)), 1 / dot(a, cross(b, c))
+    set_row(projection, 0, times(cross(b, c), scale))
+    set_row(projection, 1, times(cross(c, a), scale))
+    set_row(projection, 2, times(cross(a, b), scale))
+    return Pinhole(origin, rays, projection)
+
+
+@inline
+def tile_angle(pinhole: Pinhole) -> float:
+    return float(np.sqrt(dot(column(pinhole.rays, 0), column(pinhole.rays, 0))))
+
+
+@inline
+def tile_under(projected: Vector, rows: int, columns: int) -> tuple[int, int]:
+    """The tile that (u, v, 1) * depth falls on; the empty corner tile if it is out of sight."""
+    x, y, depth = projected
+    if not (0 < x < depth * (columns - 1) and 0 < y < depth * (rows - 1)):
+        return 0, 0
+    return int(y / depth), int(x / depth)
+
+
+@inline
+def ends_beyond(front: float, depth: float) -> bool:
+    """Whether the rays of a tile, whose largest inverse depth is `front`, pass `depth`."""
+    return 0 < front * depth < 1
+
+
+@inline
+def contains(box: Array, point: Vector) -> bool:
+    x, y, z = point
+    inside = (box[0, 0] <= x) & (x <= box[1, 0]) & (box[0, 1] <= y) & (y <= box[1, 1])
+    return bool(inside & (box[0, 2] <= z) & (z <= box[1, 2]))

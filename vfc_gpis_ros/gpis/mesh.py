@@ -1,0 +1,29 @@
+"""What a surface gives back. Metres and square metres, in the world."""
+
+from typing import NamedTuple
+
+from vfc_gpis_ros.arrays import Array, Points
+
+
+class Mesh(NamedTuple):
+    vertices: Points
+    triangles: Array  # (T, 3) int32, wound outward
+    variance: Array  # (V,) along the normal
+
+
+class Surfels(NamedTuple):
+    points: Points
+    normals: Array  # (N, 3), outward
+    variance: Array  # (N,) along the normal
+
+
+class Labels(NamedTuple):
+    points: Points
+    labels: Array  # (N,) 0 on the surface, +1 outside, -1 inside
+
+
+class Query(NamedTuple):
+    distance: Array  # (N,) Euclidean, and negative inside; infinite if there is no surface
+    gradient: Array  # (N, 3) of unit length
+    variance: Array  # (N,)
+    observed: Array  # (N,) bool

@@ -1,0 +1,23 @@
+import numpy as np, os
+from numba import types
+from numba.extending import typeof_impl, models, register_model, lower_builtin, type_callable
+from numba.core.imputils import lower_constant
+from llvmlite import ir, binding
+import operator
+V = np.zeros(64, np.float32)
+V[:24] = [0.5, 0.25, 0.0, 1.0, 5, 1.0, 2.0, 7,   2.2, 0.5, 0.2, 1.5, 0.15, 1.0, 0, 1.0,   0.55, 1.25, 1.0, 1.0, 1.0, 0.3, 1, 1]
+V[15]=300; V[24]=0.8; V[25]=0.1; V[26]=0; V[27]=1; V[28]=0.01; V[30]=0; V[31]=-0.3; V[32]=0.2; V[33]=1
+for kv in os.environ.get("P", "").split():
+    k, v = kv.split("="); V[int(k)] = float(v)
+binding.add_symbol("tune_values", V.ctypes.data)
+class Tune: pass
+class TT(types.Dummy): pass
+T = TT("tune"); P = Tune()
+register_model(TT)(models.OpaqueModel)
+typeof_impl.register(Tune)(lambda v, c: T)
+lower_constant(TT)(lambda c, b, t, v: c.get_dummy_value())
+type_callable(operator.getitem)(lambda c: lambda a, i: types.float32 if a == T else None)
+@lower_builtin(operator.getitem, TT, types.Integer)
+def _(c, b, s, a):
+    g = b.module.globals.get("tune_values") or ir.GlobalVariable(b.module, ir.FloatType(), "tune_values")
+    return b.load(b.gep(g, [a[1]]))
