@@ -32,14 +32,15 @@ class Collector:
         self.results, self.motion_file = Results(), MotionFile(folder / MOTION)
         self.log: list[str] = []
         self._span, self._motion, self._writer = span, motion, writer
-        if motion:
-            motion.wanted |= {"~/motion", "/tf"}
-            self.results.trajectory = [] if motion.pipeline.settings.track else None
-            if surface:
-                outputs = [each.topic for each in motion.pipeline.outputs]
-                motion.wanted |= {
-                    each for each in outputs if motion.resolve(each) in surface.topics
-                }
+        self._track = 0
+        # A tracker needs no field of the whole frame, so it is asked for only a few.
+        self._sampled = {"~/overlay"}
+        if motion and motion.pipeline.settings.track:
+            self.results.trajectory = []
+            self._sampled.add("~/motion")
+            motion.wanted |= {"/tf", "~/mask"}
+        elif motion:
+            motion.wanted.add("~/motion")
         for player in (motion, surface) if writer else ():
             if player:
                 outputs = [
@@ -54,7 +55,7 @@ class Collector:
                 data, latched = serialise(record.content), record.topic == "/tf_static"
                 self._writer.write(record.time, record.topic, TF, data, latched)
         elif self._motion and self._overlay_is_due(record.time):
-            self._motion.wanted.add("~/overlay")
+            self._motion.wanted |= self._sampled
 
     def take(self, response: Response) -> None:
         for level, text in response.logged:
@@ -78,11 +79,16 @@ class Collector:
             image = parse(sent.data, sent.output.type)
             self.results.overlays.append((stamp_of(image), read_colour(image)))
             if not self._writer:
-                self._motion.wanted.discard("~/overlay")
+                self._motion.wanted -= self._sampled
         elif sent.topic == "/tf" and self.results.trajectory is not None:
             camera_to_tracked = parse(sent.data, TF).transforms[0]
             pose = inverse(read_pose(camera_to_tracked))
             self.results.trajectory.append((stamp_of(camera_to_tracked), pose))
+        elif sent.topic == "/vfc/mask" and self.results.trajectory is not None:
+            mask = parse(sent.data, sent.output.type)
+            if (track := int(mask.data.max())) not in (0, self._track):  # a click chose anew
+                self._track, poses = track, self.results.trajectory
+                poses[:] = [each for each in poses[-1:] if each[0] == stamp_of(mask)]
 
     def _overlay_is_due(self, time: Stamp) -> bool:
         (start, end), count = self._span, len(self.results.overlays)
