@@ -8,10 +8,10 @@ from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
 
 NODES = 5000  # the flow is computed at about this many places, and interpolated between them
-NEIGHBOURS = 6
 REACH = 0.05  # of the image's diagonal: how far an inlier supports the flow
-SOFTENING = 0.1  # of the reach: nearer than this, an inlier's weight stops growing
-SHRINKAGES = np.array([1e-3, 1e-2, 0.1, 1.0, 1e3])  # from trusting the residuals to ignoring them
+BLENDED = 3  # the nearest inliers, whose detail a place shares
+WINDOWS = (3, 5, 9, 15)
+PROBES = 400
 
 
 def dense_flow(field: vfc.Field, shape: tuple[int, ...]) -> Array:
@@ -35,22 +35,36 @@ def _flow_at(places: Array, field: vfc.Field, reach: float) -> Array:
     chosen = chosen[np.unique(field.source[chosen] @ [1, 1j], return_index=True)[1]]
     source, layer = field.source[chosen], field.layer[chosen]
     residual = field.target[chosen] - source - _by_layer(field, source, layer)
-    tree, ranks = cKDTree(source), np.arange(min(NEIGHBOURS + 1, len(source))) + 1
-
-    def pooled(distance: Array, near: Array, own: Array) -> tuple[Array, Array]:
-        weight = (layer[near] == own[:, None]) / (1 + (distance / (SOFTENING * reach)) ** 2) ** 2
-        return np.einsum("nk,nkd->nd", weight, residual[near]), weight.sum(axis=1, keepdims=True)
-
-    probes = slice(None, None, len(source) // 300 + 1)
-    distance, near = tree.query(source[probes], ranks)
-    total, weight = pooled(distance[:, 1:], near[:, 1:], layer[probes])
-    misses = total / (weight + SHRINKAGES[:, None, None]) - residual[probes]
-    shrinkage = SHRINKAGES[np.linalg.norm(misses, axis=2).sum(axis=1).argmin()]
-
-    distance, near = tree.query(places, ranks[:NEIGHBOURS])
+    tree = cKDTree(source)
+    detail = _detail(tree, layer, residual)
+    distance, near = tree.query(places, np.arange(min(BLENDED, len(source))) + 1)
     holder = np.where(distance[:, 0] <= reach, layer[near[:, 0]], -1)
-    total, weight = pooled(distance, near, holder)
-    return _by_layer(field, places, holder) + total / (weight + shrinkage)
+    weight = (layer[near] == layer[near[:, :1]]) / (distance + 1e-3 * reach) ** 2
+    weight /= weight.sum(axis=1, keepdims=True)
+    return _by_layer(field, places, holder) + np.einsum("nk,nkd->nd", weight, detail[near])
+
+
+def _detail(tree: cKDTree, layer: Array, residual: Array) -> Array:
+    """The part of each inlier's residual that is motion and not noise: a median, which keeps edges.
+
+    Its window is the one in which an inlier's neighbours best predict it, if any does.
+    """
+    ranks = np.arange(min(max(WINDOWS) + 1, len(layer))) + 1
+
+    def around(rows: slice, count: int) -> Array:
+        near = tree.query(tree.data[rows], ranks[:count])[1]
+        return residual[near] * (layer[near] == layer[rows, None])[..., None]
+
+    probes = slice(None, None, len(layer) // PROBES + 1)
+    others, window = around(probes, len(ranks))[:, 1:], 0
+    least = np.abs(residual[probes]).sum()
+    for size in (size for size in WINDOWS if size < len(ranks)):
+        miss = np.abs(residual[probes] - np.median(others[:, :size], axis=1)).sum()
+        if miss < least:
+            least, window = miss, size
+    if not window:
+        return np.zeros_like(residual)
+    return np.sort(around(slice(None), window), axis=1)[:, window // 2]
 
 
 def _by_layer(field: vfc.Field, places: Array, layer: Array) -> Array:

@@ -58,7 +58,9 @@ def taylor_basis(dimensions: int, degree: int) -> Basis:
 @step
 def expand(basis: Basis, points: Array) -> Array:
     """The (M, N) monomials of (3, N) points."""
-    features = np.ones((len(basis.parent), points.shape[1]))
+    features = np.empty((len(basis.parent), points.shape[1]))
+    for n in range(points.shape[1]):
+        features[0, n] = 1.0
     for m in range(1, len(features)):
         parent, axis = basis.parent[m], basis.axis[m]
         for n in range(points.shape[1]):

@@ -11,42 +11,7 @@ from vfc_gpis_ros.vfc.field import Field
 from vfc_gpis_ros.vfc.layers import label_matches
 from vfc_gpis_ros.vfc.pairs import checked_pair
 
-_T = [
-    3,
-    0.7,
-    0.01,
-    0.1,
-    0.001,
-    0.2,
-    0.01,
-    8,
-    1,
-    4,
-    3,
-    16,
-    0.2,
-    5,
-    100,
-    3,
-    6,
-    0.005,
-    16,
-    0.05,
-    4,
-    0.3,
-    4.5,
-    5.5,
-    15,
-    0.2,
-    22,
-    0.07,
-    0,
-    0,
-    0,
-    0,
-    7,
-    0.03,
-]
+DEGREE = {2: 3, 3: 2}  # by dimension: ten terms, enough to tell inliers from outliers
 
 
 def fit(
@@ -67,11 +32,8 @@ def fit(
         if threshold is not None:
             raise ValueError('method="classic" takes no threshold. Leave one of the two out.')
         return fit_classic(start, end)
-    basis = taylor_basis(start.shape[1], 5 - start.shape[1])
-    labels = label_matches(
-        start, end, float(threshold or math.inf), *basis, np.array(_T), np.zeros((0, 8))
-    )
-    return Field(start, end, *labels)
+    basis = taylor_basis(start.shape[1], DEGREE[start.shape[1]])
+    return Field(start, end, *label_matches(start, end, float(threshold or math.inf), *basis))
 
 
 def warm_up() -> None:

@@ -1,4 +1,4 @@
-"""The matches that no layer has taken yet, and what an outlier among them looks like."""
+"""Matches as the layered fit holds them, and what a wrong one looks like."""
 
 from typing import NamedTuple
 
@@ -6,56 +6,75 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import step
-from vfc_gpis_ros.vfc.frames import cell_side, cells_across, grid_cells
+from vfc_gpis_ros.vfc.basis import expand
+from vfc_gpis_ros.vfc.pairs import LARGEST
+from vfc_gpis_ros.vfc.scene import Scene, cell_count, cell_side, grid_cells, scaled
 
-SAME_KEYPOINT = 1e-3  # targets that round to the same multiple of this are one keypoint
+MAX_SAMPLE = 4096  # layers are found among this many matches, and then label all
+SAME_KEYPOINT = 1e-3  # in RMS radii: targets that round to the same multiple are one keypoint
+_GOLDEN = 0.6180339887
+_MIXER = 0x5851F42D4C957F2D
 
 
 class Matches(NamedTuple):
-    """Both point sets are centred, and in units of the sources' RMS radius."""
-
     source: Array  # (3, N)
     target: Array  # (3, N)
     features: Array  # (M, N), the basis at each source
     clutter: Array  # (N,), the density of outliers at each target
-    keypoint: Array  # (N,), equal for matches that share a target
-
-
-class Scene(NamedTuple):
-    """What is known of all the matches, in the same units."""
-
-    dimensions: int
-    target_radius: float
-    threshold: float  # infinite where none was stated
-    precision: Array  # of the prior on a field's coefficients
-    T: Array
 
 
 @step
-def outlier_density(target: Array, scene: Scene) -> Array:
+def finite_rows(source: Array, target: Array) -> Array:
+    rows, count, last = np.zeros(len(source), np.uint32), 0, source.shape[1] - 1
+    for n in range(len(source)):
+        start = abs(source[n, 0]) + abs(source[n, 1]) + abs(source[n, last])
+        end = abs(target[n, 0]) + abs(target[n, 1]) + abs(target[n, last])
+        rows[count] = n
+        count += start + end < LARGEST
+    return rows[:count]
+
+
+@step
+def sample_of(rows: Array) -> Array:
+    """One row from each of MAX_SAMPLE equal runs, at a place that follows no period."""
+    sample = np.zeros(min(len(rows), MAX_SAMPLE), np.uint32)
+    if len(rows) <= MAX_SAMPLE:
+        return rows
+    for n in range(MAX_SAMPLE):
+        first, last = n * len(rows) // MAX_SAMPLE, (n + 1) * len(rows) // MAX_SAMPLE
+        turns = n * n * _GOLDEN
+        sample[n] = rows[first + int((turns - int(turns)) * (last - first))]
+    return sample
+
+
+@step
+def outlier_density(target: Array, rows: Array, scene: Scene) -> Array:
     """For each grid cell. A wrong match lands on any keypoint, so this is the targets' density."""
-    density = np.ones(cells_across(scene.dimensions) ** scene.dimensions)
+    points = scaled(target, rows, scene.target_centre, scene.unit)
+    cells = grid_cells(points, scene.target_radius, scene.dimensions, 0.0)
+    density = np.zeros(cell_count(scene.dimensions))
+    for n in range(len(cells)):
+        density[cells[n]] += 1
     volume = cell_side(scene.target_radius, scene.dimensions) ** scene.dimensions
-    total = len(density) + target.shape[1]
-    for cell in grid_cells(target, scene.target_radius, scene.dimensions, 0.0):
-        density[cell] += 1
     for cell in range(len(density)):
-        density[cell] /= total * volume
+        density[cell] = (density[cell] + 1) / ((len(cells) + len(density)) * volume)
     return density
 
 
 @step
-def clutter_at(target: Array, density: Array, scene: Scene) -> Array:
-    cells = grid_cells(target, scene.target_radius, scene.dimensions, 0.0)
-    clutter = np.zeros(len(cells))
-    for n in range(len(cells)):
+def gather(source: Array, target: Array, rows: Array, density: Array, scene: Scene) -> Matches:
+    start = scaled(source, rows, scene.source_centre, scene.unit)
+    end = scaled(target, rows, scene.target_centre, scene.unit)
+    cells = grid_cells(end, scene.target_radius, scene.dimensions, 0.0)
+    clutter = np.zeros(len(rows))
+    for n in range(len(rows)):
         clutter[n] = density[cells[n]]
-    return clutter
+    return Matches(start, end, expand(scene.basis, start), clutter)
 
 
 @step
 def keypoint_numbers(target: Array, radius: float) -> Array:
-    """For each target, the first one at the same place, by a hash table."""
+    """For each of (3, N) targets, the first one at the same place, by a hash table."""
     count, size = target.shape[1], 64
     while size < 4 * count:
         size *= 2
@@ -63,7 +82,7 @@ def keypoint_numbers(target: Array, radius: float) -> Array:
     for axis in range(3):
         for n in range(count):
             place = np.int64(np.floor(target[axis, n] / (SAME_KEYPOINT * radius) + 0.5))
-            keys[n] = (keys[n] + place) * 0x5851F42D4C957F2D
+            keys[n] = (keys[n] + place) * _MIXER
     table = np.zeros(size, np.uint32)  # a match's number plus one, or 0
     for n in range(count):
         slot = (keys[n] >> 40) & (size - 1)
@@ -76,27 +95,11 @@ def keypoint_numbers(target: Array, radius: float) -> Array:
 
 
 @step
-def without(matches: Matches, probability: Array) -> Matches:
-    """The matches that probably do not belong to a layer."""
-    rows, count = np.zeros(len(probability), np.uint32), 0
-    for n in range(len(probability)):
-        rows[count] = n
-        count += probability[n] <= 0.5
-    rows = rows[:count]
-    clutter, keypoint = np.zeros(count), np.zeros(count, np.uint32)
-    renumbered = np.zeros(len(probability), np.uint32)
-    for n in range(count):
-        renumbered[matches.keypoint[rows[n]]] = n
-    for n in range(count):
-        clutter[n], keypoint[n] = matches.clutter[rows[n]], renumbered[matches.keypoint[rows[n]]]
-    source, target = columns(matches.source, rows), columns(matches.target, rows)
-    return Matches(source, target, columns(matches.features, rows), clutter, keypoint)
-
-
-@step
-def columns(table: Array, chosen: Array) -> Array:
-    out = np.zeros((len(table), len(chosen)))
-    for m in range(len(table)):
-        for n in range(len(chosen)):
-            out[m, n] = table[m, chosen[n]]
-    return out
+def split(rows: Array, probability: Array) -> tuple[Array, Array]:
+    """The rows whose probability is above a half, and the others."""
+    likely, others = np.zeros(len(rows), np.uint32), np.zeros(len(rows), np.uint32)
+    count = 0
+    for n in range(len(rows)):
+        likely[count] = others[n - count] = rows[n]
+        count += probability[n] > 0.5
+    return likely[:count], others[: len(rows) - count]

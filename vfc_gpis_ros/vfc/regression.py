@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
+from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.vfc.algebra import best_rotation, combine, dot, whitener
-from vfc_gpis_ros.vfc.matches import Matches, Scene
+from vfc_gpis_ros.vfc.matches import Matches
+from vfc_gpis_ros.vfc.scene import Scene
 
 
 class Motion(NamedTuple):
@@ -15,6 +16,11 @@ class Motion(NamedTuple):
 
     coefficients: Array  # (D, M)
     spread: Array  # (M, M), lower triangular
+
+
+class Misfit(NamedTuple):
+    residual: Array  # (3, N): y - f(x)
+    leverage: Array  # (N,): the field's variance at x, as a multiple of the noise's
 
 
 @step
@@ -39,10 +45,10 @@ def normal_equations(matches: Matches, weight: Array, terms: int, axes: int) -> 
 @step
 def smooth_motion(matches: Matches, weight: Array, variance: float, scene: Scene) -> Motion:
     """Solves (Phi W Phi^T + sigma^2 Lambda) C^T = Phi W Y^T."""
-    terms = len(scene.precision)
+    terms = len(scene.basis.precision)
     gram, moments = normal_equations(matches, weight, terms, scene.dimensions)
     for m in range(terms):
-        gram[m, m] += variance * scene.precision[m]
+        gram[m, m] += variance * scene.basis.precision[m]
     spread, coefficients = whitener(gram), np.zeros((len(moments), terms))
     for axis in range(scene.dimensions):
         for i in range(terms):
@@ -73,23 +79,27 @@ def rigid_motion(matches: Matches, weight: Array, scene: Scene) -> Motion:
 
 
 @step
-def residuals(motion: Motion, matches: Matches) -> Array:
-    """y - f(x), as three rows."""
-    source, target = matches.source, matches.target
-    out = np.zeros((3, source.shape[1]))
+def misfit_of(motion: Motion, matches: Matches) -> Misfit:
+    source, target, features = matches.source, matches.target, matches.features
+    count, terms = source.shape[1], len(motion.spread)
+    residual, leverage, row = np.zeros((3, count)), np.zeros(count), np.empty((1, count))
     for axis in range(len(motion.coefficients)):
-        combine(motion.coefficients, axis, matches.features, len(motion.spread), out, axis)
-        for n in range(out.shape[1]):
-            out[axis, n] = target[axis, n] - source[axis, n] - out[axis, n]
-    return out
+        combine(motion.coefficients, axis, features, terms, row)
+        for n in range(count):
+            residual[axis, n] = target[axis, n] - source[axis, n] - row[0, n]
+    for i in range(terms):
+        combine(motion.spread, i, features, i + 1, row)
+        for n in range(count):
+            leverage[n] += row[0, n] * row[0, n]
+    return Misfit(residual, leverage)
 
 
-@step
-def leverages(motion: Motion, features: Array) -> Array:
-    """The field's variance at each source, as a multiple of the noise's."""
-    out, row = np.zeros(features.shape[1]), np.empty((1, features.shape[1]))
-    for i in range(len(motion.spread)):
-        combine(motion.spread, i, features, i + 1, row, 0)
-        for n in range(len(out)):
-            out[n] += row[0, n] ** 2
-    return out
+@inline
+def leave_out(misfit: Misfit, weight: Array) -> None:
+    """Change each match's misfit to what it would be had its `weight` been left out of the fit."""
+    residual, leverage = misfit
+    for n in range(len(weight)):
+        factor = 1 / max(1 - weight[n] * leverage[n], 1e-6)
+        leverage[n] *= factor
+        for axis in range(3):
+            residual[axis, n] *= factor

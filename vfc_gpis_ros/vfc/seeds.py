@@ -1,80 +1,106 @@
-"""Where a layer starts: a promising match, and those around it that move as it does."""
+"""Where a layer starts: a promising match, the anchor, and others that move as it does."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
-from vfc_gpis_ros.vfc.frames import cells_across, grid_cells
-from vfc_gpis_ros.vfc.matches import Matches, Scene, columns
-from vfc_gpis_ros.vfc.triangles import (
-    agreement,
-    column,
-    distortion,
-    square_distance,
-    triangle_map,
-)
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vfc.matches import Matches
+from vfc_gpis_ros.vfc.scene import Scene, cell_count, grid_cells
+from vfc_gpis_ros.vfc.triangles import best_agreement
+from vfc_gpis_ros.vfc.vectors import column, inner, square_distance
+
+NEIGHBOURS = 16
+TOLERANCE = 0.15  # of the neighbourhood's radius: how far a smooth motion is from affine there
+MIN_SEED = 4.5  # any three matches agree with their own triangle
+GRIDS = 3  # shifted against each other, so that no cluster is split by all of them
+
+
+class Seed(NamedTuple):
+    weight: Array  # (N,), from 0 to 1
+    support: float  # their sum
+    variance: float  # a first guess at the noise
+    rigid: bool
 
 
 @step
-def votes(matches: Matches, scene: Scene) -> Array:
-    """How far each match's pair of source and target cells is fuller than chance would make it."""
-    count, cells = len(matches.keypoint), cells_across(scene.dimensions) ** scene.dimensions
-    sharers, ballot, score = np.zeros(count), np.zeros(count), np.zeros(count)
+def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Array:
+    """How far each match's pair of source and target cells is fuller than chance would make it.
+
+    Matches that share a keypoint share one ballot. Cells that hold `taken`, the earlier layers'
+    sources, are less promising. The result is positive.
+    """
+    count, cells = len(keypoint), cell_count(scene.dimensions)
+    sharers, ballot, excess, total = np.zeros(count), np.zeros(count), np.zeros(count), 0.0
     for n in range(count):
-        sharers[matches.keypoint[n]] += 1
-    total = 0.0
+        sharers[keypoint[n]] += 1
     for n in range(count):
-        ballot[n] = 1 / sharers[matches.keypoint[n]]
+        ballot[n] = 1 / sharers[keypoint[n]]
         total += ballot[n]
-    for shift in (-1 / 3, 0.0, 1 / 3):
+    starts, ends, pairs = np.zeros(cells), np.zeros(cells), np.zeros((cells, cells))
+    chance, others = np.empty(count), np.empty(count)
+    for grid in range(GRIDS):
+        shift = (grid + 0.5) / GRIDS - 0.5
         start = grid_cells(matches.source, 1.0, scene.dimensions, shift)
         end = grid_cells(matches.target, scene.target_radius, scene.dimensions, shift)
-        starts, ends, pairs = np.zeros(cells), np.zeros(cells), np.zeros((cells, cells), np.float32)
         for n in range(count):
             starts[start[n]] += ballot[n]
             ends[end[n]] += ballot[n]
             pairs[start[n], end[n]] += ballot[n]
         for n in range(count):
-            chance = starts[start[n]] * ends[end[n]] / total
-            score[n] += (pairs[start[n], end[n]] - 1 - chance) / math.sqrt(chance + 1)
+            chance[n] = starts[start[n]] * ends[end[n]] / total
+            others[n] = pairs[start[n], end[n]] - 1
+        for n in range(count):
+            excess[n] += (others[n] - chance[n]) / math.sqrt(chance[n] + 1)
+        for n in range(count):
+            starts[start[n]] = ends[end[n]] = pairs[start[n], end[n]] = 0.0
+    held = grid_cells(taken, 1.0, scene.dimensions, shift)
+    for n in range(len(held)):
+        starts[held[n]] += 1
     for n in range(count):
-        score[n] = (score[n] + 3) * math.sqrt(ballot[n])
-    return score
+        crowding = 1 + starts[start[n]] / NEIGHBOURS
+        excess[n] = max(excess[n] + GRIDS, 1e-3) * math.sqrt(ballot[n] / crowding)
+    return excess
 
 
 @step
-def neighbours(matches: Matches, anchor: int, scene: Scene) -> Array:
+def neighbours(matches: Matches, keypoint: Array, anchor: int, scene: Scene) -> Array:
     """The matches nearest the anchor at both ends, nearest first, one for each keypoint."""
-    source, target, keypoint = matches.source, matches.target, matches.keypoint
+    source, target = matches.source, matches.target
     start, end = column(source, anchor), column(target, anchor)
     apart = np.empty(len(keypoint))
     for n in range(len(apart)):
         apart[n] = square_distance(column(source, n), start)
         apart[n] += square_distance(column(target, n), end) / scene.target_radius**2
-    size = int(scene.T[11])
-    nearest, found, furthest = np.zeros(size + 1, np.uint32), 0, np.inf
+    nearest, found, furthest = np.zeros(NEIGHBOURS + 1, np.uint32), 0, math.inf
     for n in range(len(apart)):
-        if apart[n] >= furthest or keypoint[n] == keypoint[anchor]:
-            continue
-        place = found
-        for k in range(found):
-            place = k if keypoint[nearest[k]] == keypoint[n] else place
-        if place < found and apart[nearest[place]] <= apart[n]:
-            continue
-        found = min(found + (place == found), size)
-        while place and apart[nearest[place - 1]] > apart[n]:
-            nearest[place] = nearest[place - 1]
-            place -= 1
-        nearest[place] = n
-        furthest = apart[nearest[size - 1]] if found == size else np.inf
+        if apart[n] < furthest and keypoint[n] != keypoint[anchor]:
+            found = min(_insert(nearest, found, n, apart, keypoint), NEIGHBOURS)
+            furthest = apart[nearest[found - 1]] if found == NEIGHBOURS else math.inf
     return nearest[:found]
 
 
+@inline
+def _insert(nearest: Array, found: int, n: int, apart: Array, keypoint: Array) -> int:
+    """Put match n in order among those found, unless its keypoint has a nearer one. Their count."""
+    place = found
+    for k in range(found):
+        place = k if keypoint[nearest[k]] == keypoint[n] else place
+    if place < found and apart[nearest[place]] <= apart[n]:
+        return found
+    found += place == found
+    while place and apart[nearest[place - 1]] > apart[n]:
+        nearest[place] = nearest[place - 1]
+        place -= 1
+    nearest[place] = n
+    return found
+
+
 @step
-def rigid_partners(matches: Matches, anchor: int, scene: Scene) -> Array:
-    """The matches that keep their distance from the anchor."""
+def rigid_partners(matches: Matches, anchor: int, max_strain: float) -> Array:
+    """The matches, near or far, that keep their distance from the anchor."""
     source, target = matches.source, matches.target
     start, end = column(source, anchor), column(target, anchor)
     partners, found = np.zeros(source.shape[1], np.uint32), 0
@@ -82,50 +108,29 @@ def rigid_partners(matches: Matches, anchor: int, scene: Scene) -> Array:
         before = math.sqrt(square_distance(column(source, n), start))
         after = math.sqrt(square_distance(column(target, n), end))
         partners[found] = n
-        found += (abs(before - after) < scene.threshold) & (after > scene.threshold)
+        found += (abs(before - after) < max_strain) & (after > max_strain)
     return partners[:found]
 
 
 @step
-def offsets(points: Array, pool: Array, anchor: int) -> Array:
-    out = columns(points, pool)
-    for axis in range(3):
-        for n in range(len(pool)):
-            out[axis, n] -= points[axis, anchor]
-    return out
+def plant(matches: Matches, anchor: int, pool: Array, max_strain: float) -> Seed:
+    """The anchor, and those of the pool that agree with the best triangle that it is a corner of.
 
-
-@step
-def plant(
-    matches: Matches, anchor: int, pool: Array, rigid: bool, scene: Scene
-) -> tuple[Array, float, float]:
-    """Weights for the anchor and those of the pool that agree with its best triangle."""
-    source, target = offsets(matches.source, pool, anchor), offsets(matches.target, pool, anchor)
-    size, extent = len(pool), 0.0
-    for n in range(size):
-        extent += square_distance(column(target, n), (0.0, 0.0, 0.0)) / size
-    tolerance = 1.5 * scene.threshold if rigid else scene.T[12] * math.sqrt(extent)
-    best, best_map, tried = 0.0, ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)), 0
-    for i in range(1, size):
-        for j in range(i):
-            u, v = column(source, i), column(source, j)
-            to_u, to_v = column(target, i), column(target, j)
-            if rigid:
-                before, after = square_distance(u, v), square_distance(to_u, to_v)
-                if abs(math.sqrt(before) - math.sqrt(after)) > scene.threshold:
-                    continue
-            if not distortion(u, v, to_u, to_v) < (2.05 if rigid else scene.T[13]):
-                continue
-            matrix, score = triangle_map(u, v, to_u, to_v), 0.0
-            for n in range(size):
-                score += agreement(matrix, source, target, n, tolerance)
-            if score > best:
-                best, best_map = score, matrix
-            tried += 1
-        if best > 0.7 * size or tried > scene.T[14]:
-            break
-    seed = np.zeros(len(matches.keypoint))
-    seed[anchor] = 1.0
-    for n in range(size):
-        seed[pool[n]] = agreement(best_map, source, target, n, tolerance)
-    return seed, best + 1, (tolerance / 4) ** 2
+    The seed is rigid if `max_strain`, the most that a length may change, is finite.
+    """
+    source, target, squares = np.zeros((3, len(pool))), np.zeros((3, len(pool))), 0.0
+    for n in range(len(pool)):
+        for axis in range(3):
+            source[axis, n] = matches.source[axis, pool[n]] - matches.source[axis, anchor]
+            target[axis, n] = matches.target[axis, pool[n]] - matches.target[axis, anchor]
+        squares += inner(column(target, n), column(target, n))
+    rigid = max_strain < math.inf
+    # A triangle's corners are noisy too, so its rigid motion is held to a looser threshold.
+    tolerance = 1.5 * max_strain if rigid else TOLERANCE * math.sqrt(squares / len(pool))
+    agreement = best_agreement(source, target, tolerance, max_strain)
+    weight, support = np.zeros(matches.source.shape[1]), 1.0
+    weight[anchor] = 1.0
+    for n in range(len(pool)):
+        weight[pool[n]] = agreement[n]
+        support += agreement[n]
+    return Seed(weight, support, (tolerance / 4) ** 2, rigid)

@@ -1,47 +1,53 @@
-"""The local motion that three matches define, and how many others agree with it."""
+"""The local motion that three matches define, and the others that agree with it."""
 
 import math
-from typing import TypeAlias
+
+import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vfc.vectors import Matrix, Vector, apply, column, cross, inner, square_distance
 
-Vector: TypeAlias = tuple[float, float, float]
-Linear: TypeAlias = tuple[Vector, Vector, Vector]  # a 3x3 matrix, by rows
+MAX_TRIANGLES = 100
+MAX_STRETCH, MAX_RIGID_STRETCH = 12.0, 1.25  # of one direction against the other
+CLEAR_MAJORITY = 0.7  # once this share agrees with a triangle, no other is tried
+
+
+@step
+def best_agreement(source: Array, target: Array, tolerance: float, max_strain: float) -> Array:
+    """How well each match agrees with the best linear map through two of them, from 0 to 1.
+
+    Both (3, N) point sets are offsets from a third match. A triangle's far side may change its
+    length by `max_strain` at most. Where no triangle is fit to try, as on a line, all agree.
+    """
+    size = source.shape[1]
+    stretch = MAX_STRETCH if max_strain == math.inf else MAX_RIGID_STRETCH
+    agreement, best, best_score, tried = np.zeros(size), np.zeros(size), 0.0, 0
+    for i in range(1, size):
+        for j in range(i):
+            u, v = column(source, i), column(source, j)
+            to_u, to_v = column(target, i), column(target, j)
+            strain = math.sqrt(square_distance(u, v)) - math.sqrt(square_distance(to_u, to_v))
+            if abs(strain) > max_strain or not _is_mild(u, v, to_u, to_v, stretch):
+                continue
+            matrix, score = _triangle_map(u, v, to_u, to_v), 0.0
+            for n in range(size):
+                off = square_distance(apply(matrix, column(source, n)), column(target, n))
+                agreement[n] = max(1 - off / (tolerance * tolerance), 0.0)
+                score += agreement[n]
+            if score > best_score:
+                best, agreement, best_score = agreement, best, score
+            tried += 1
+        if best_score > CLEAR_MAJORITY * size or tried > MAX_TRIANGLES:
+            break
+    if not tried and max_strain == math.inf:
+        for n in range(size):
+            best[n] = 1.0
+    return best
 
 
 @inline
-def column(points: Array, n: int) -> Vector:
-    return points[0, n], points[1, n], points[2, n]
-
-
-@inline
-def inner(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
-def square_distance(a: Vector, b: Vector) -> float:
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
-
-
-@inline
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inline
-def apply(matrix: Linear, a: Vector) -> Vector:
-    return inner(matrix[0], a), inner(matrix[1], a), inner(matrix[2], a)
-
-
-@inline
-def triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Linear:
+def _triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Matrix:
     """The linear map that takes edges u and v to their targets, and the normal to the normal."""
     normal, to_normal = cross(u, v), cross(to_u, to_v)
     k = 1 / inner(normal, normal)
@@ -60,16 +66,11 @@ def triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Linear:
 
 
 @inline
-def distortion(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> float:
-    """s + 1 / s, where the triangle is stretched s times more one way than the other."""
+def _is_mild(u: Vector, v: Vector, to_u: Vector, to_v: Vector, stretch: float) -> bool:
+    """Whether the map's two stretches have a ratio s below `stretch`, by way of s + 1 / s."""
     normal, to_normal = cross(u, v), cross(to_u, to_v)
-    stretch = inner(to_u, to_u) * inner(v, v) + inner(to_v, to_v) * inner(u, u)
-    stretch -= 2 * inner(to_u, to_v) * inner(u, v)
-    return stretch / math.sqrt(inner(normal, normal) * inner(to_normal, to_normal))
-
-
-@inline
-def agreement(matrix: Linear, source: Array, target: Array, n: int, tolerance: float) -> float:
-    """1 for a match that the map takes to its target, falling to 0 at `tolerance`."""
-    off = square_distance(apply(matrix, column(source, n)), column(target, n))
-    return max(1 - off / tolerance**2, 0.0)
+    spread = inner(to_u, to_u) * inner(v, v) + inner(to_v, to_v) * inner(u, u)
+    spread -= 2 * inner(to_u, to_v) * inner(u, v)
+    areas = inner(normal, normal) * inner(to_normal, to_normal)
+    is_flat = inner(normal, normal) <= 1e-12 * inner(u, u) * inner(v, v)
+    return not is_flat and spread * spread < (stretch + 1 / stretch) ** 2 * areas

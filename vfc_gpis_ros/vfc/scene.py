@@ -1,0 +1,108 @@
+"""What is known of the matches as a whole: coordinates free of units, and a grid over them.
+
+Compiled code holds points as three rows, x, y and z, so that its loops vectorise. In 2D, z is 0.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vfc.basis import Basis
+from vfc_gpis_ros.vfc.vectors import Vector, square_distance
+
+STRAY = 5.0  # in RMS radii: a point further out has no say in the centre or the scale
+FAR = 1e3  # scaled coordinates stop here, so that their powers stay finite
+_ROUNDS = 12
+
+
+class Scene(NamedTuple):
+    """Each point set is centred, and both are measured in `unit`, the sources' RMS radius."""
+
+    dimensions: int
+    source_centre: Vector
+    target_centre: Vector
+    unit: float
+    target_radius: float  # in that unit, as are all lengths below
+    threshold: float  # infinite where none was stated
+    basis: Basis
+
+
+@step
+def survey(source: Array, target: Array, rows: Array, threshold: float, basis: Basis) -> Scene:
+    source_centre, unit = _centre_and_radius(source, rows)
+    target_centre, radius = _centre_and_radius(target, rows)
+    dimensions = source.shape[1]
+    return Scene(
+        dimensions, source_centre, target_centre, unit, radius / unit, threshold / unit, basis
+    )
+
+
+@inline
+def _centre_and_radius(points: Array, rows: Array) -> tuple[Vector, float]:
+    """The mean and the RMS radius of the (N, D) points' `rows`, without strays."""
+    centre, radius = (0.0, 0.0, 0.0), math.inf
+    for _ in range(_ROUNDS):
+        reach, count, x, y, z = (STRAY * radius) ** 2, 0.0, 0.0, 0.0, 0.0
+        for n in range(len(rows)):
+            point = _point(points, rows[n])
+            if square_distance(point, centre) <= reach:
+                count, x, y, z = count + 1, x + point[0], y + point[1], z + point[2]
+        mean, squares, furthest = (x / count, y / count, z / count), 0.0, 0.0
+        for n in range(len(rows)):
+            point = _point(points, rows[n])
+            if square_distance(point, centre) <= reach:
+                squares += square_distance(point, mean)
+                furthest = max(furthest, square_distance(point, mean))
+        centre, radius = mean, math.sqrt(squares / count)
+        if furthest <= (STRAY * radius) ** 2:
+            break
+    return centre, radius
+
+
+@inline
+def _point(points: Array, n: int) -> Vector:
+    return points[n, 0], points[n, 1], points[n, 2] if points.shape[1] == 3 else 0.0
+
+
+@step
+def scaled(points: Array, rows: Array, centre: Vector, unit: float) -> Array:
+    """(points[rows] - centre) / unit, as three rows."""
+    out = np.zeros((3, len(rows)))
+    for axis in range(points.shape[1]):
+        origin = centre[axis]
+        for n in range(len(rows)):
+            out[axis, n] = (points[rows[n], axis] - origin) / unit
+        for n in range(len(rows)):
+            out[axis, n] = min(max(out[axis, n], -FAR), FAR)
+    return out
+
+
+@inline
+def cells_across(dimensions: int) -> int:
+    return 8 if dimensions == 2 else 5
+
+
+@inline
+def cell_count(dimensions: int) -> int:
+    return cells_across(dimensions) ** dimensions
+
+
+@inline
+def cell_side(radius: float, dimensions: int) -> float:
+    """The grid spans 1.6 RMS radii to each side, which holds an evenly filled 16:9 image."""
+    return 3.2 * radius / cells_across(dimensions)
+
+
+@step
+def grid_cells(points: Array, radius: float, dimensions: int, shift: float) -> Array:
+    """Each point's cell, in a grid moved by `shift` cells. The border cells hold all beyond."""
+    across, side = cells_across(dimensions), cell_side(radius, dimensions)
+    cells = np.zeros(points.shape[1], np.uint32)
+    for axis in range(dimensions):
+        for n in range(len(cells)):
+            place = min(max(points[axis, n] / side + across / 2 + shift, 0.0), across - 1.0)
+            cells[n] = cells[n] * across + np.int32(place)
+    return cells

@@ -1,0 +1,78 @@
+"""The search for one more layer among the matches that are still free."""
+
+import math
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vfc.evidence import gain, independent_share
+from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer, Membership, grow
+from vfc_gpis_ros.vfc.matches import Matches, keypoint_numbers
+from vfc_gpis_ros.vfc.scene import Scene
+from vfc_gpis_ros.vfc.seeds import MIN_SEED, Seed, neighbours, plant, rigid_partners, votes
+
+CONVINCING = 18.0  # nats of independent evidence
+PLAUSIBLE = 5.0  # enough for the best layer, where none is convincing
+CHANCE_MARGIN = 6.0  # nats beyond ln N^3, which the luckiest of all triangles may gain
+FIRST_ANCHORS, LATER_ANCHORS = (16, 0.2), (6, 0.004)  # to try: a number, and a share of the matches
+MAX_3D_ANCHORS = 200  # a rigid seed draws on all the matches, so fewer are needed
+UNSTATED_STRAIN = 0.03  # in RMS radii: stands in for the threshold when seeking a rigid seed
+CLOSE, DAMPING = 4, 0.6  # an anchor's closest neighbours would find much the same seed
+
+
+@step
+def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer, Membership]]:
+    """Ever better layers from the likeliest anchors, up to the first that is convincing.
+
+    `taken` holds the (3, K) sources of the earlier layers.
+    """
+    keypoint = keypoint_numbers(matches.target, scene.target_radius)
+    promise, is_first = votes(matches, keypoint, taken, scene), taken.shape[1] == 0
+    least, share = FIRST_ANCHORS if is_first else LATER_ANCHORS
+    anchors = int(least + share * len(keypoint))
+    found: list[tuple[Layer, Membership]] = []
+    best_gain = 3 * math.log(len(keypoint)) + CHANCE_MARGIN
+    for attempt in range(anchors if scene.dimensions == 2 else min(anchors, MAX_3D_ANCHORS)):
+        anchor = _take_largest(promise)
+        if anchor < 0:
+            break
+        near = neighbours(matches, keypoint, anchor, scene)
+        for k in range(min(len(near), CLOSE)):
+            promise[near[k]] *= DAMPING
+        seed = _seed_at(anchor, near, attempt, matches, scene)
+        if not seed.support >= MIN_SEED:
+            continue
+        layer, members = grow(seed, matches, keypoint, scene)
+        for n in range(len(promise)):
+            promise[n] *= max(seed.weight[n], members.probability[n]) <= 0.5
+        nats = gain(layer, members) if members.support >= MIN_SUPPORT else 0.0
+        if nats > best_gain:
+            evidence = nats * independent_share(layer, members, matches, taken, scene)
+            if evidence > (PLAUSIBLE if is_first else CONVINCING):
+                found.append((layer, members))
+                best_gain = nats
+            if evidence > CONVINCING:
+                break
+    return found
+
+
+@step
+def _seed_at(anchor: int, near: Array, attempt: int, matches: Matches, scene: Scene) -> Seed:
+    """In 3D with a threshold, a rigid seed if there is one; without, at every other attempt."""
+    stated = scene.threshold < math.inf
+    if scene.dimensions == 3 and (stated or attempt % 2):
+        strain = scene.threshold if stated else UNSTATED_STRAIN
+        seed = plant(matches, anchor, rigid_partners(matches, anchor, strain), strain)
+        if seed.support >= MIN_SEED:
+            return Seed(seed.weight, seed.support, seed.variance, stated)
+    return plant(matches, anchor, near, math.inf)
+
+
+@inline
+def _take_largest(promise: Array) -> int:
+    """The place of the largest positive value, which becomes 0; or -1."""
+    place, largest = -1, 0.0
+    for n in range(len(promise)):
+        if promise[n] > largest:
+            place, largest = n, promise[n]
+    promise[place] = 0.0
+    return place
