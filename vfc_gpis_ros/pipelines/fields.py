@@ -59,6 +59,10 @@ class Fields:
         when, text = self._failure
         return text if self._failing or self._pipeline.host.now() - when < _LINGER else ""
 
+    @property
+    def are_read(self) -> bool:
+        return any(self._pipeline.host.is_read(output.topic) for output in FIELD_OUTPUTS)
+
     def status(self) -> dict[str, Any]:
         return self._counts | self._latest
 

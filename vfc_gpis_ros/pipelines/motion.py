@@ -10,11 +10,12 @@ from vfc_gpis_ros.messages.motion import read_matches
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
 from vfc_gpis_ros.pipelines.fields import FIELD_OUTPUTS, Fields, Picture
+from vfc_gpis_ros.pipelines.following import Following
 from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service, Work
 from vfc_gpis_ros.pipelines.rgbd import Pair, RgbdCameras
-from vfc_gpis_ros.tracking import fpfh
+from vfc_gpis_ros.tracking import fpfh, tracker
 from vfc_gpis_ros.tracking.features import Features, match_features
 
 PATIENCE = 0.5  # of max_wait: how long a stream that fails to pair is still waited for
@@ -27,6 +28,7 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def __init__(self, settings: MotionSettings, host: Host) -> None:
         self.settings, self.host = settings, host
         self._cameras, self._fields = RgbdCameras(self), Fields(self)
+        self._following = Following(self) if settings.track else None
         self._pictures: dict[int, Picture] = {}  # the latest of each topic, as are the clouds
         self._clouds: dict[int, Features] = {}
         self._voxel = settings.voxel
@@ -48,33 +50,53 @@ class MotionPipeline(Pipeline[MotionSettings]):
                 lambda r: partial(self._use_matches, r),
             ),
         ]
-        super().__init__(settings, host, inputs, FIELD_OUTPUTS, [Service("~/reset", self._reset)])
+        outputs = FIELD_OUTPUTS
+        if self._following:
+            inputs, outputs = self._following.inputs + inputs, outputs + self._following.outputs
+        super().__init__(settings, host, inputs, outputs, [Service("~/reset", self._reset)])
 
     def warm_up(self) -> None:
         self._fields.warm_up()
+        if self._following:
+            tracker.warm_up()
         if self.settings.points_topics:
             fpfh.import_open3d()
 
     def status(self) -> dict[str, Any]:
-        return self._fields.status()
+        return self._fields.status() | (self._following.status() if self._following else {})
 
     def problems(self) -> list[str]:
-        return [text for text in (self._fields.problem, self._why_flat) if text]
+        tracking = self._following.problem if self._following else ""
+        return [text for text in (tracking, self._fields.problem, self._why_flat) if text]
+
+    def has_output(self) -> bool:
+        if self._following:
+            return self._following.counts["frames tracked"] > 0
+        return super().has_output()
+
+    def advice(self) -> list[str]:
+        if self._following and self._following.problem and not self.has_output():
+            return [self._following.problem]
+        return super().advice()
 
     def _take_depth(self, depth: Received) -> Work | None:
+        """Depth is held for its picture. From a camera with none, it is tracked by shape alone."""
+        if self._is_tracked(depth) and not self._has_come("image", depth.place):
+            if not self._is_patient(depth) or not self._is_offered("image", depth.place):
+                return partial(self._use_pair, self._cameras.alone(depth))
         self._cameras.hold(depth)
         return None
 
     def _take_image(self, image: Received) -> Work:
         """A picture waits for its depth. Where none pairs for a while, the motion is in 2D."""
-        paired_at = self._paired_at.setdefault(image.place, image.arrival)
         try:
             pair = self._cameras.pair(image)
         except Unusable as problem:
-            patient = self.host.now() - paired_at < PATIENCE * self.settings.max_wait
-            if patient and self._is_offered("depth", image.place):
+            if self._is_tracked(image) or (
+                self._is_patient(image) and self._is_offered("depth", image.place)
+            ):
                 raise
-            if self._count("depth", image.place) and not self._why_flat:
+            if self._has_come("depth", image.place) and not self._why_flat:
                 self._why_flat = f"The motion is in 2D for now. {problem}"
                 self.host.log("warning", self._why_flat)
             return partial(self._use_picture, image)
@@ -87,13 +109,16 @@ class MotionPipeline(Pipeline[MotionSettings]):
 
     def _use_pair(self, pair: Pair) -> None:
         shot = self._cameras.decode(pair)
+        if self._following and self._is_tracked(pair.depth):
+            self._following.use(shot)
         if pair.image and shot.raw_grey is not None:
             picture = Picture(self.stamp(pair.image), shot.colour_frame, shot.raw_grey, shot)
             self._advance(pair.image.place, picture)
 
     def _advance(self, place: int, picture: Picture) -> None:
         before, self._pictures[place] = self._pictures.get(place), picture
-        if before:
+        # While tracking, /diagnostics tells of the track, and so needs no field.
+        if before and (not self._following or self._fields.are_read):
             self._fields.between(before, picture)
 
     def _use_cloud(self, cloud: Received) -> None:
@@ -115,15 +140,26 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def _reset(self) -> str:
         self._pictures.clear()
         self._clouds.clear()
-        return "Forgot the earlier frames."
+        if self._following:
+            self._following.reset()
+        return "Forgot the earlier frames, and what was tracked."
 
-    def _count(self, role: str, place: int) -> int:
-        streams = self.inbox.streams.values()
-        return sum(s.tally.received for s in streams if (s.input.role, s.place) == (role, place))
+    def _is_tracked(self, received: Received) -> bool:
+        return self.settings.track and received.place == 0
+
+    def _is_patient(self, received: Received) -> bool:
+        paired_at = self._paired_at.setdefault(received.place, received.arrival)
+        return self.host.now() - paired_at < PATIENCE * self.settings.max_wait
+
+    def _has_come(self, role: str, place: int) -> bool:
+        return any(self.inbox.streams[role, t].tally.received for t in self._topics(role, place))
 
     def _is_offered(self, role: str, place: int) -> bool:
-        """Whether an input's nth topic has had a message, or has a publisher."""
-        topics = getattr(self.settings, f"{role}_topics")[place : place + 1]
-        return bool(self._count(role, place)) or any(
-            self.host.resolve(topic) in self.host.published_topics() for topic in topics
+        return self._has_come(role, place) or any(
+            self.host.resolve(topic) in self.host.published_topics()
+            for topic in self._topics(role, place)
         )
+
+    def _topics(self, role: str, place: int) -> tuple[str, ...]:
+        """An input's nth topic, if it has so many."""
+        return tuple(getattr(self.settings, f"{role}_topics")[place : place + 1])

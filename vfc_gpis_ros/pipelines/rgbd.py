@@ -39,6 +39,7 @@ class Shot(NamedTuple):
     colour_lens: Camera
     colour_frame: str
     raw_grey: Array | None  # with the lens's distortion
+    frame_from_optical: Pose
 
     def lift(self, raw_pixels: Array) -> Points:
         """The points, in the depth's optical frame, at (N, 2) pixels of `raw_grey`."""
@@ -58,7 +59,7 @@ class RgbdCameras:
         settings, host = pipeline.settings, pipeline.host
         self.colour_infos = Calibrations("camera_info", settings.camera_info_topics, host)
         self.depth_infos = Calibrations("depth_info", settings.depth_info_topics, host)
-        self.frame_from_optical = np.eye(4) if settings.optical_frame else BODY_FROM_OPTICAL
+        self._axes = np.eye(4) if settings.optical_frame else BODY_FROM_OPTICAL
         self._pipeline = pipeline
         self._held: dict[int, deque[Received]] = defaultdict(lambda: deque(maxlen=MAX_HELD))
 
@@ -76,7 +77,7 @@ class RgbdCameras:
         if frame_of(image.message) != depth_frame:
             self.colour_infos.info(image)
             between = self._between(self.colour_infos.frame(image), depth_frame, image)
-            colour_from_depth = self.frame_from_optical.T @ between @ self.frame_from_optical
+            colour_from_depth = self._axes.T @ between @ self._axes
         held = self._held[image.place]
         while held.popleft() is not depth:
             pass
@@ -93,7 +94,7 @@ class RgbdCameras:
         lens = self.depth_infos.camera(pair.depth, depth.shape, settings)
         depth = lens.undistort(depth)
         if pair.image is None:
-            return Shot(stamp, frame, View(depth, lens.matrix), lens, lens, frame, None)
+            return Shot(stamp, frame, View(depth, lens.matrix), lens, lens, frame, None, self._axes)
         raw = read_grey(pair.image.message)
         try:
             colour_lens = self.colour_infos.camera(pair.image, raw.shape, settings)
@@ -101,7 +102,9 @@ class RgbdCameras:
             colour_lens = self.depth_infos.camera(pair.depth, raw.shape, settings)
         grey = colour_lens.undistort(raw, smooth=True)
         view = View(depth, lens.matrix, grey, colour_lens.matrix, pair.colour_from_depth)
-        return Shot(stamp, frame, view, lens, colour_lens, frame_of(pair.image.message), raw)
+        return Shot(
+            stamp, frame, view, lens, colour_lens, frame_of(pair.image.message), raw, self._axes
+        )
 
     def _nearest_depth(self, image: Received) -> Received:
         pipeline, held = self._pipeline, self._held[image.place]

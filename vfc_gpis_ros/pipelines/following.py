@@ -1,0 +1,160 @@
+"""Running the tracker on a camera's frames, and publishing its pose, TF frame and mask."""
+
+from collections import Counter, deque
+from typing import Any
+
+import numpy as np
+
+from vfc_gpis_ros.messages.images import write_image
+from vfc_gpis_ros.messages.motion import POINT, POSE, write_pose
+from vfc_gpis_ros.messages.poses import inverse, write_tf
+from vfc_gpis_ros.messages.wire import COMPRESSED_IMAGE, IMAGE, SECOND, TF, frame_name
+from vfc_gpis_ros.pipelines import picks
+from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.pipeline import Pipeline
+from vfc_gpis_ros.pipelines.ports import Input, Output, Received
+from vfc_gpis_ros.pipelines.rgbd import Shot
+from vfc_gpis_ros.tracking.alignment import twist_in
+from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.tracker import Tracker
+
+RECENT_FRAMES = 30  # kept for a mask that comes late, as a segmenter's does
+_REPEAT_WARNING = 2.0  # seconds
+
+
+class Following:
+    def __init__(self, pipeline: Pipeline[MotionSettings]) -> None:
+        settings, images = pipeline.settings, (IMAGE, COMPRESSED_IMAGE)
+        self.inputs = [
+            Input("mask", settings.mask_topics, images, self._take_mask),
+            Input("click", settings.click_topics, (POINT,), self._take_click),
+        ]
+        self.outputs = [
+            Output(topic, kind, latched=False)
+            for topic, kind in (("~/pose", POSE), ("~/mask", IMAGE), ("/tf", TF))
+        ]
+        self.counts = Counter({"tracks": 0, "frames tracked": 0, "frames not tracked": 0})
+        self._pipeline, self._frame = pipeline, frame_name(settings.tracked_frame)
+        self._warned_at = -float("inf")
+        self.reset()
+
+    def reset(self) -> None:
+        self.problem = ""
+        self._tracker: Tracker | None = None
+        self._pick = picks.by_box(self._pipeline) if self._pipeline.settings.track_box else None
+        self._recent: deque[Shot] = deque(maxlen=RECENT_FRAMES)
+
+    def status(self) -> dict[str, Any]:
+        tracker = self._tracker
+        if tracker is None:
+            return {"tracking": "nothing", **self.counts}
+        state = "lost" if tracker.lost else "the scene" if tracker.is_scene else "an object"
+        return {"tracking": state, **self.counts, "keyframes": len(tracker.keyframes.all)}
+
+    def use(self, shot: Shot) -> None:
+        try:
+            self._check_frame(shot)
+            sighting = self._follow(shot)
+        except ValueError as problem:
+            self.counts["frames not tracked"] += 1
+            return self._note(str(problem))
+        finally:
+            if not self._has_object:
+                self._recent.append(shot)
+        self.counts["frames tracked"] += 1
+        self._note("")
+        self._publish(shot, sighting)
+
+    @property
+    def _has_object(self) -> bool:
+        return self._tracker is not None and not self._tracker.is_scene
+
+    def _take_mask(self, received: Received) -> None:
+        if not self._has_object:
+            pick = picks.by_mask(received.message)
+            self._pick = pick._replace(stamp=pick.stamp and self._pipeline.stamp(received))
+
+    def _take_click(self, received: Received) -> None:
+        self._pick = picks.by_click(self._pipeline, received.message)
+
+    def _follow(self, shot: Shot) -> Sighting:
+        """Raises ValueError, with the reason, if the frame has no pose."""
+        pick, settings = self._pick, self._pipeline.settings
+        early = (pick.stamp - shot.stamp) / SECOND if pick else 0
+        if pick and not settings.max_skew < early < settings.max_wait:
+            try:
+                return self._begin(pick, shot)
+            except ValueError as problem:
+                if not pick.once:
+                    raise
+                self._pick = None
+                self._pipeline.host.log("warning", f"The click picked nothing. {problem}")
+        if self._tracker:
+            return self._continue(self._tracker, shot)
+        if self._pick or settings.wait_for_pick:
+            raise ValueError(
+                "Waiting for an object to be picked. Click on it with RViz's Publish Point, "
+                "publish a mask of it, or set track_box."
+            )
+        return self._adopt(Tracker(shot.view), "the scene")
+
+    def _begin(self, pick: picks.Pick, shot: Shot) -> Sighting:
+        """Start from the frame that the pick is meant for, and catch up."""
+        shots = [*self._recent, shot] if pick.stamp else [shot]
+        first = min(range(len(shots)), key=lambda n: abs(shots[n].stamp - pick.stamp))
+        tracker = Tracker(shots[first].view, pick.label(shots[first]))
+        self._pick = None
+        self._recent.clear()
+        sighting = self._adopt(tracker, "the picked object")
+        for passed in shots[first + 1 : -1]:
+            tracker.follow(passed.view)
+        return sighting if shots[first] is shot else self._continue(tracker, shot)
+
+    def _adopt(self, tracker: Tracker, what: str) -> Sighting:
+        self._tracker, self.problem = tracker, ""
+        self.counts["tracks"] += 1
+        self._pipeline.host.log("info", f'Tracking {what} as the frame "{self._frame}".')
+        return tracker.last
+
+    def _continue(self, tracker: Tracker, shot: Shot) -> Sighting:
+        if sighting := tracker.follow(shot.view):
+            return sighting
+        raise ValueError(
+            f"Tracking is lost: {tracker.lost}. No pose is published until it is found again. "
+            "Show the camera a side that it has seen, or call ~/reset."
+        )
+
+    def _check_frame(self, shot: Shot) -> None:
+        tf, frame = self._pipeline.tf, self._frame
+        if not shot.frame:
+            raise ValueError("The depth image names no frame. Set its publisher's frame_id.")
+        if tf.parent(frame) not in (None, shot.frame) or tf.root(shot.frame) == frame:
+            raise ValueError(
+                f'TF already has a frame "{frame}", which tracking would give a second parent or '
+                "a loop. Set tracked_frame to a new name."
+            )
+
+    def _note(self, problem: str) -> None:
+        host = self._pipeline.host
+        if bool(problem) != bool(self.problem) and host.now() - self._warned_at > _REPEAT_WARNING:
+            self._warned_at = host.now()
+            host.log("warning" if problem else "info", problem or "Tracking again.")
+        self.problem = problem
+
+    def _publish(self, shot: Shot, sighting: Sighting) -> None:
+        publish, stamp, axes = self._pipeline.publish, shot.stamp, shot.frame_from_optical
+        pose = axes @ sighting.pose @ axes.T
+        # The mask's value numbers the track, so that gpis_node knows when the frame is a new one.
+        value = np.uint8(255 - (self.counts["tracks"] - 1) % 255)
+
+        def with_covariance() -> bytes:
+            """An object's pose is given in the camera's frame; a camera's, in the scene's."""
+            frame, stated, turn = shot.frame, pose, axes @ sighting.pose
+            if not self._has_object:
+                frame, stated, turn = self._frame, inverse(pose), axes
+            change = np.linalg.inv(twist_in(inverse(turn), stated[:3, 3]))
+            return write_pose(stamp, frame, stated, change @ sighting.covariance @ change.T)
+
+        publish("/tf", lambda: write_tf(stamp, shot.frame, self._frame, pose))
+        publish("~/mask", lambda: write_image(stamp, shot.frame, sighting.mask * value, "mono8"))
+        publish("~/pose", with_covariance)

@@ -1,0 +1,61 @@
+"""Rough poses for the alignment to start from. Each is a `camera_from_tracked`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.tracking.corners import find_corners, follow_corners, match_corners
+from vfc_gpis_ros.tracking.keyframes import Keyframe
+from vfc_gpis_ros.tracking.landmarks import find_landmarks, match_landmarks
+from vfc_gpis_ros.tracking.lifting import rigid_layers
+from vfc_gpis_ros.tracking.picking import smooth_blobs
+from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.view import View, transform
+
+OBJECT_CORNERS, OBJECT_SPACING = 200, 7
+# A small window and a low pyramid, since coarser ones see mostly what is behind an object.
+OBJECT_WINDOW, OBJECT_LEVELS = 8, 2
+SEARCH_LANDMARKS = 3000
+MAX_BLOBS = 3
+BLOB_AREA_RATIO = 2.0
+
+
+def from_object_corners(last: Sighting, view: View, expected: Pose) -> Iterator[Pose]:
+    """The motion of the corners inside the last mask, sought where `expected` puts them."""
+    before = last.view
+    rows, columns = before.picture_window(last.points, 0.0)
+    corners = find_corners(before.grey[rows, columns], OBJECT_CORNERS, OBJECT_SPACING)
+    corners += columns.start, rows.start
+    points = before.lift(corners)
+    guesses = view.project(transform(expected @ np.linalg.inv(last.pose), points))
+    own = before.covers(last.mask, points) & np.isfinite(guesses[:, 0])
+    source, target = follow_corners(
+        before.grey, view.grey, corners[own], guesses[own], OBJECT_WINDOW, OBJECT_LEVELS
+    )
+    return (motion @ last.pose for motion in rigid_layers(before.lift(source), view.lift(target)))
+
+
+def from_scene_corners(last: Sighting, view: View) -> Iterator[Pose]:
+    source, target = match_corners(last.view.grey, view.grey)
+    return (
+        motion @ last.pose for motion in rigid_layers(last.view.lift(source), view.lift(target))
+    )
+
+
+def from_landmarks(keyframes: Sequence[Keyframe], view: View) -> Iterator[Pose]:
+    """Wherever in the picture a keyframe's texture is found again."""
+    seen = find_landmarks(view, np.s_[0:, 0:], SEARCH_LANDMARKS)
+    for keyframe in keyframes:
+        yield from rigid_layers(*match_landmarks(keyframe.landmarks, seen))
+
+
+def from_blobs(keyframe: Keyframe, view: View) -> Iterator[Pose]:
+    """For a plain object: a keyframe's attitude, at each free-standing thing of about its size."""
+    centres, areas = smooth_blobs(view)
+    misfit = np.abs(np.log(areas / keyframe.area))
+    was = transform(keyframe.pose, keyframe.centre)
+    for n in np.argsort(misfit)[: min(MAX_BLOBS, np.sum(misfit < np.log(BLOB_AREA_RATIO)))]:
+        pose = keyframe.pose.copy()
+        pose[:3, 3] += centres[n] - was
+        yield pose

@@ -1,0 +1,119 @@
+"""Views kept for reference. Aligning to these, not to the last frame, is what bounds the drift."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.tracking.constraints import outline_rows
+from vfc_gpis_ros.tracking.landmarks import Landmarks, find_landmarks
+from vfc_gpis_ros.tracking.segmentation import Labelled
+from vfc_gpis_ros.tracking.sighting import Sighting, spread_pixels
+from vfc_gpis_ros.tracking.view import View, Window, transform
+
+SPACING = 0.17  # radians of view between keyframes
+REACH = 2.5 * SPACING  # past which a texture looks too different to align to
+MAX_KEYFRAMES = 300
+MAX_TEXTURE, MAX_OUTLINE, MAX_LANDMARKS = 1200, 300, 500  # points
+MIN_GRADIENT = 2.5  # grey levels a pixel: well above a camera's noise, once smoothed
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Keyframe(NamedTuple):
+    """Points and directions are in the tracked frame."""
+
+    pose: Pose  # camera_from_tracked
+    covariance: Array
+    centre: Array  # of what it sees
+    area: float  # square metres, across the rays
+    texture: tuple[Points, Array]  # points where the shade changes, and their shades
+    outline: tuple[Points, Points]  # points, and the outward direction at each
+    landmarks: Landmarks
+    labelled: Labelled | None  # None for a scene
+
+
+def make_keyframe(sighting: Sighting, labelled: Labelled | None) -> Keyframe:
+    view, back = sighting.view, np.linalg.inv(sighting.pose)
+    texture, shades = _texture(view, sighting.window, sighting.mask[sighting.window])
+    edge, outward = np.zeros((2, 0, 3))
+    if labelled:
+        edge, outward = _outline(view, sighting.window, sighting.mask[sighting.window])
+    found = find_landmarks(view, view.picture_window(sighting.points, 0.0), MAX_LANDMARKS)
+    own = view.covers(sighting.mask, found.points)
+    return Keyframe(
+        sighting.pose,
+        sighting.covariance,
+        transform(back, sighting.points.mean(axis=0)),
+        sighting.area,
+        (transform(back, texture), shades),
+        (transform(back, edge), outward @ back[:3, :3].T),
+        Landmarks(transform(back, found.points[own]), found.descriptors[own]),
+        labelled,
+    )
+
+
+class Keyframes:
+    """Oldest first."""
+
+    def __init__(self) -> None:
+        self.all: list[Keyframe] = []
+
+    def add(self, keyframe: Keyframe) -> None:
+        """At the limit, it takes the place of the nearest, but never of the first."""
+        if len(self.all) == MAX_KEYFRAMES:
+            del self.all[1 + int(self.distances(keyframe.pose)[1:].argmin())]
+        self.all.append(keyframe)
+        poses = np.array([each.pose for each in self.all])
+        self._axes = poses[:, 2, :3]
+        self._eyes = -np.einsum("nji,nj->ni", poses[:, :3, :3], poses[:, :3, 3])
+        self._ranges = np.linalg.norm(self._eyes - [each.centre for each in self.all], axis=1)
+
+    def distances(self, pose: Pose) -> Array:
+        """How far each keyframe is from the view: the larger of parallax and turn, in radians."""
+        eye = -pose[:3, 3] @ pose[:3, :3]
+        parallax = np.linalg.norm(self._eyes - eye, axis=1) / self._ranges
+        return np.maximum(parallax, np.linalg.norm(self._axes - pose[2, :3], axis=1))
+
+    def by_distance(self, pose: Pose) -> list[Keyframe]:
+        return [self.all[n] for n in np.argsort(self.distances(pose), kind="stable")]
+
+    def references(self, pose: Pose) -> list[Keyframe]:
+        """The nearest, which looks most alike, and the oldest in reach, which has drifted least."""
+        distances = self.distances(pose)
+        nearest = int(distances.argmin())
+        oldest = int(np.argmax(distances <= max(REACH, distances[nearest])))
+        return [self.all[n] for n in dict.fromkeys([nearest, oldest])]
+
+
+def _texture(view: View, window: Window, mask: Array) -> tuple[Points, Array]:
+    core = cv2.erode(
+        cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE), _SQUARE, iterations=2
+    )
+    pixels = np.round(
+        view.project(view.points(*spread_pixels(core.view(bool) & mask, window, 10 * MAX_TEXTURE)))
+    )
+    grey = view.smooth_grey
+    pixels = pixels[((pixels >= 1) & (pixels < np.subtract(grey.shape[::-1], 1))).all(axis=1)]
+    u, v = pixels.astype(int).T
+    gradient = np.hypot(grey[v, u + 1] - grey[v, u - 1], grey[v + 1, u] - grey[v - 1, u]) / 2
+    sharp = np.flatnonzero(gradient > MIN_GRADIENT)
+    sharp = sharp[:: len(sharp) // MAX_TEXTURE + 1]
+    points = view.lift(pixels[sharp])
+    kept = np.isfinite(points[:, 0])
+    return points[kept], grey[v[sharp], u[sharp]][kept].astype(float)
+
+
+def _outline(view: View, window: Window, mask: Array) -> tuple[Points, Points]:
+    """The points on the mask's border from which the depth falls away."""
+    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
+    border = mask & (cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
+    rows, columns = spread_pixels(border, window, MAX_OUTLINE)
+    at = rows - window[0].start, columns - window[1].start
+    slopes = [-cv2.Sobel(solid, cv2.CV_32F, *axis, ksize=7)[at] for axis in ((1, 0), (0, 1))]
+    points = view.points(rows, columns)
+    outward = np.column_stack([*slopes, np.zeros(len(rows))])
+    outward -= points * ((outward * points).sum(axis=1) / (points**2).sum(axis=1))[:, None]
+    found = outline_rows(points, outward, np.eye(4), view.depth, view.camera)[0]
+    kept = np.abs(found.residuals) < found.sigmas
+    return found.points[kept], found.directions[kept]

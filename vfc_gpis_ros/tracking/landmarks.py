@@ -1,0 +1,50 @@
+"""ORB keypoints in 3D, by which a lost object is recognised at any place in the image."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.tracking.view import View, Window
+
+PATCH = 19  # pixels; smaller than ORB's usual 31, so that more patches lie wholly on an object
+LEVELS, LEVEL_SCALE = 3, 1.25
+MIN_CONTRAST = 10
+_DESCRIPTOR_BYTES = 32
+
+
+class Landmarks(NamedTuple):
+    points: Points
+    descriptors: Array
+
+
+def find_landmarks(view: View, window: Window, limit: int) -> Landmarks:
+    """The strongest in a window of the picture that have a depth, in the camera's frame."""
+    keypoints, descriptors, picture = (), None, view.grey[window]
+    if view.has_picture and min(picture.shape) > 2 * PATCH:
+        orb = cv2.ORB_create(  # type: ignore[attr-defined]
+            limit,
+            LEVEL_SCALE,
+            LEVELS,
+            edgeThreshold=PATCH // 2 + 4,
+            scoreType=cv2.ORB_FAST_SCORE,
+            patchSize=PATCH,
+            fastThreshold=MIN_CONTRAST,
+        )
+        keypoints, descriptors = orb.detectAndCompute(picture, None)
+    if descriptors is None:
+        return Landmarks(np.zeros((0, 3)), np.zeros((0, _DESCRIPTOR_BYTES), np.uint8))
+    points = view.lift(np.add(cv2.KeyPoint_convert(keypoints), (window[1].start, window[0].start)))
+    lifted = np.isfinite(points[:, 0])
+    return Landmarks(points[lifted], descriptors[lifted])
+
+
+def match_landmarks(known: Landmarks, seen: Landmarks) -> tuple[Points, Points]:
+    """Each known landmark, and the seen one that looks most like it."""
+    if not len(known.points) or not len(seen.points):
+        return known.points[:0], seen.points[:0]
+    _, nearest = cv2.batchDistance(
+        known.descriptors, seen.descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=1
+    )
+    return known.points, seen.points[nearest[:, 0]]

@@ -1,0 +1,175 @@
+"""Following one rigid thing, an object or the scene, through the views of an RGB-D camera.
+
+For each view: guess the pose from a rigid layer of the motion field; refine it against the
+surface and the keyframes; refuse it unless the view bears it out; find the thing's pixels; and,
+where the view is new, keep it as a keyframe and add it to the surface.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vfc_gpis_ros import gpis
+from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.tracking import guesses
+from vfc_gpis_ros.tracking.alignment import MIN_LIKENESS, Alignment, Surfels, align
+from vfc_gpis_ros.tracking.keyframes import SPACING, Keyframes, make_keyframe
+from vfc_gpis_ros.tracking.picking import pick_region
+from vfc_gpis_ros.tracking.segmentation import OBJECT, remember, segment
+from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.view import View, transform
+
+MIN_PIXELS = 300
+CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's resolution
+MAX_SURFACE_BYTES = 2**28
+WINDOW_MARGIN = 0.15  # of the object's size in the image
+GROWTH = 1.25  # a view that shows this much more than its keyframe becomes one too
+SEARCHED_KEYFRAMES = 6  # in each frame while lost
+
+MIN_SUPPORT, MIN_SUPPORT_ANEW = 0.15, 0.4
+MAX_CONFLICT, MAX_CONFLICT_ANEW = 0.25, 0.1
+MAX_OVERRUN_ANEW = 0.25
+MAX_MISFIT = 3.0
+MIN_HOLD = 0.0015
+_UNSEEN = "too little of it is in view"
+
+
+class Tracker:
+    """The tracked frame is the first camera's, fixed to the tracked thing.
+
+    `labels` come from one of the `pick_*` functions; without them the scene is tracked. Raises
+    ValueError if the first view has too little to follow.
+    """
+
+    def __init__(self, view: View, labels: Array | None = None) -> None:
+        self.is_scene = labels is None
+        mask = (view.depth > 0) & (True if labels is None else labels == OBJECT)
+        if (count := np.count_nonzero(mask)) < MIN_PIXELS:
+            raise ValueError(
+                f"Only {count} pixels of the {'scene' if self.is_scene else 'picked object'} have "
+                f"a depth, and tracking needs {MIN_PIXELS}. Bring it into the camera's range."
+            )
+        self.last = Sighting(view, np.eye(4), np.zeros((6, 6)), mask, view.whole)
+        self.lost = ""  # why, for as long as it is
+        self.keyframes = Keyframes()
+        pixel = np.median(self.last.points[:, 2]) / view.camera[0, 0]
+        resolution = float(pixel * max(np.sqrt(count / CELLS_IN_VIEW), MIN_CELL_PIXELS))
+        self.surface = gpis.Surface(resolution, max_bytes=MAX_SURFACE_BYTES)
+        self._velocity, self._searches = np.eye(4), 0
+        if labels is not None:
+            window = view.window(self.last.points, WINDOW_MARGIN)
+            self.last, labels = (
+                Sighting(view, np.eye(4), np.zeros((6, 6)), mask, window),
+                labels[window],
+            )
+        self._keep(self.last, labels)
+        if self.is_scene and (doubt := _doubt(self._align(view, np.eye(4)), anew=False)):
+            raise ValueError(f"The scene cannot be tracked yet: {doubt}.")
+
+    def follow(self, view: View) -> Sighting | None:
+        """The thing in the next view, or None, and then `lost` says why."""
+        doubts = []
+        for guess, anew in self._guesses(view):
+            found = self._align(view, guess)
+            doubts.append(_doubt(found, anew))
+            if found and not doubts[-1] and (sighting := self._sight(view, found)):
+                self._velocity = (
+                    np.eye(4) if anew else sighting.pose @ np.linalg.inv(self.last.pose)
+                )
+                self.last, self.lost = sighting, ""
+                return sighting
+        self.lost = doubts[0] or _UNSEEN
+        return None
+
+    def _guesses(self, view: View) -> Iterator[tuple[Pose, bool]]:
+        """Poses to try, likeliest first, and whether each finds the thing anew, with no history."""
+        last, expected = self.last, self._velocity @ self.last.pose
+        if not self.lost:
+            if view.has_picture and self.is_scene:
+                yield from ((pose, False) for pose in guesses.from_scene_corners(last, view))
+            elif view.has_picture:
+                yield from (
+                    (pose, False) for pose in guesses.from_object_corners(last, view, expected)
+                )
+            yield expected, False
+        yield last.pose, bool(self.lost)
+        nearest, others = self.keyframes.by_distance(last.pose)[0], self.keyframes.all
+        stride = -(-len(others) // SEARCHED_KEYFRAMES)
+        self._searches += 1
+        searched = [nearest, *others[self._searches % stride :: stride]]
+        if any(len(each.texture[0]) for each in searched):
+            yield from ((pose, True) for pose in guesses.from_landmarks(searched, view))
+        if not self.is_scene:
+            yield from ((pose, True) for pose in guesses.from_blobs(nearest, view))
+
+    def _align(self, view: View, guess: Pose) -> Alignment | None:
+        references = self.keyframes.references(guess)
+        found = align(view, guess, self._surfels, references)
+        return found and found._replace(covariance=found.covariance + references[-1].covariance)
+
+    def _sight(self, view: View, found: Alignment) -> Sighting | None:
+        pose, labels, window, mask = found.pose, None, view.whole, view.depth > 0
+        if not self.is_scene:
+            window, labels = self._label(view, pose)
+            mask = np.zeros_like(mask)
+            mask[window] = (labels == OBJECT) & (view.depth[window] > 0)
+        if np.count_nonzero(mask[window]) < MIN_PIXELS:
+            return None
+        sighting = Sighting(view, pose, found.covariance, mask, window)
+        distances = self.keyframes.distances(pose)
+        nearest = self.keyframes.all[distances.argmin()]
+        if distances.min() > SPACING or sighting.area > GROWTH * nearest.area:
+            self._keep(sighting, labels)
+        return sighting
+
+    def _label(self, view: View, pose: Pose) -> tuple[tuple[slice, slice], Array]:
+        known = transform(pose, self._surfels.points[:: len(self._surfels.points) // 500 + 1])
+        recent = transform(pose @ np.linalg.inv(self.last.pose), self.last.points)
+        window = view.window(np.vstack([known, recent]), WINDOW_MARGIN)
+        # The nearest know the labels best. One from farther round knows other space to be free.
+        ranked, back = self.keyframes.by_distance(pose), np.linalg.inv(pose)
+        witnesses = ranked[:2] + ranked[2:6][-1:]
+        return window, segment(
+            view, window, [(k.labelled, k.pose @ back) for k in witnesses if k.labelled]
+        )
+
+    def _keep(self, sighting: Sighting, labels: Array | None) -> None:
+        view, window = sighting.view, sighting.window
+        labelled = None if labels is None else remember(view, window, labels)
+        self.keyframes.add(make_keyframe(sighting, labelled))
+        frame = *view.crop(window), np.linalg.inv(sighting.pose), sighting.mask[window]
+        try:
+            self.surface.add_depth(*frame)
+        except ValueError:  # it is full, and what matters for the pose is what is in view
+            self.surface = gpis.Surface(self.surface.resolution, max_bytes=MAX_SURFACE_BYTES)
+            self.surface.add_depth(*frame)
+        found = self.surface.surfels()
+        self._surfels = Surfels(
+            *(
+                np.ascontiguousarray(each, float)
+                for each in (found.points, found.normals, found.variance)
+            )
+        )
+
+
+def _doubt(found: Alignment | None, anew: bool) -> str:
+    """Why the pose is not to be trusted, or nothing. One found anew has to prove more."""
+    if found is None or found.support < (MIN_SUPPORT_ANEW if anew else MIN_SUPPORT):
+        return _UNSEEN
+    if found.conflict > (MAX_CONFLICT_ANEW if anew else MAX_CONFLICT) or found.misfit > MAX_MISFIT:
+        return "the depth does not fit its shape"
+    if found.likeness < MIN_LIKENESS:
+        return "the picture does not fit its texture"
+    if anew and found.overrun > MAX_OVERRUN_ANEW:
+        return "the depth does not fit its outline"
+    if not found.hold > MIN_HOLD:
+        return "neither shape nor texture in view fixes its pose"
+    return ""
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, by following a speckled tile in front of a wall."""
+    depth, camera = np.ones((96, 96)), np.array([[200, 0, 48], [0, 200, 48], [0, 0, 1]])
+    depth[24:72, 24:72] = 0.5
+    view = View(depth, camera, np.random.default_rng(0).integers(0, 255, depth.shape, np.uint8))
+    Tracker(view, pick_region(view, depth < 1)).follow(view)
