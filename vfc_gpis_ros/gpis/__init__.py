@@ -1,7 +1,7 @@
 """The surface: a Gaussian Process Implicit Surface from depth, clouds and touch."""
 
 from vfc_gpis_ros.gpis.exact import ThinPlateGP
-from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels
+from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.surface import Surface, warm_up
 
-__all__ = ["Labels", "Mesh", "Query", "Surface", "Surfels", "ThinPlateGP", "warm_up"]
+__all__ = ["Labels", "Mesh", "Query", "Surface", "Surfels", "ThinPlateGP", "Touches", "warm_up"]

@@ -18,6 +18,28 @@ def length(value: float, name: str, least: float = 0.0) -> float:
     return float(value)
 
 
+def lengths(given: ArrayLike, count: int, name: str) -> Array:
+    """One for all, or one each."""
+    array = np.asarray(given, np.float64)
+    if array.shape not in ((), (count,)) or not ((array >= 0) & (array <= 1e6)).all():
+        raise ValueError(f"{name} must be one length or {count}, in metres, from 0 to 1e6.")
+    return array + np.zeros(count)
+
+
+def count(value: int, name: str, least: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise ValueError(f"{name} is {value}; expected a whole number from {least} to {most}.")
+
+
+def planes(given: ArrayLike, name: str) -> Array:
+    rows = np.array(given, np.float64, ndmin=2)
+    if rows.shape[1:] == (4,) and (np.abs(rows) < 2 * MAX_COORDINATE).all():
+        sizes = np.linalg.norm(rows[:, :3], axis=1, keepdims=True)
+        if (sizes > 1e-6).all():
+            return rows / sizes
+    raise ValueError(f"{name} is {rows.tolist()}; expected finite rows a b c d, with a normal.")
+
+
 def depth(image: ArrayLike) -> DepthImage:
     array = np.asarray(image)
     if array.dtype.kind != "f":

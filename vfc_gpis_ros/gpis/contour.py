@@ -6,6 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.gpis.vectors import along, cross, minus, row, set_row
 
 # A cube's corner has bit a set where it lies one step along axis a. An edge is named
 # 3 * (its lower corner) + (its axis).
@@ -32,6 +33,19 @@ def contour(field: Array) -> tuple[Points, Array]:
     owners = np.empty(len(vertices), np.int64)
     count = _march(field, cubes, cases, counts, edges, slots.ravel(), owners, vertices, triangles)
     return vertices[:count].copy(), triangles
+
+
+@kernel
+def vertex_areas(vertices: Points, triangles: Array) -> Array:
+    """The sum of the area vectors of each vertex's triangles, which lies along its normal."""
+    areas = np.zeros(vertices.shape)
+    for index in range(len(triangles)):
+        a, b, c = row(triangles, index)
+        first = row(vertices, a)
+        area = cross(minus(row(vertices, b), first), minus(row(vertices, c), first))
+        for vertex in (a, b, c):
+            set_row(areas, vertex, along(row(areas, vertex), area, 0.5))
+    return areas
 
 
 @cache

@@ -54,7 +54,9 @@ class ThinPlateGP:
             raise ValueError(f"prior_sigma is {prior_sigma}; it must be positive and finite.")
 
         middle = (self.points.min(0) + self.points.max(0)) / 2
-        self.centre = _finite_points([middle if centre is None else centre], "centre")[0]
+        self.centre = (
+            middle if centre is None else _finite_points(np.atleast_2d(centre), "centre")[0]
+        )
         reach = np.linalg.norm(self.points - self.centre, axis=1).max()
         self.radius = float(DEFAULT_REGION_PER_DATA * reach if radius is None else radius)
         if not 0 < self.radius < np.inf:

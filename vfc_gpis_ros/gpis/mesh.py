@@ -27,3 +27,10 @@ class Query(NamedTuple):
     gradient: Array  # (N, 3) of unit length
     variance: Array  # (N,)
     observed: Array  # (N,) bool
+
+
+class Touches(NamedTuple):
+    """Most useful first. A finger reaches `points[i]` by moving along `-normals[i]`."""
+
+    points: Points
+    normals: Array  # (N, 3); the surface's, or up to 60 degrees from it to pass an obstacle

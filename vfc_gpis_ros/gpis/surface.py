@@ -1,11 +1,19 @@
 """A surface that cameras, lidars and fingers build up."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis import checks
-from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels
+from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.seen import SeenSurface
+from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights
+from vfc_gpis_ros.gpis.touch.felt import Felt
+
+if TYPE_CHECKING:
+    from vfc_gpis_ros.gpis.whole.shape import WholeShape
 
 MAX_BYTES = 2e9
 
@@ -23,10 +31,14 @@ class Surface:
         self.resolution = checks.length(resolution, "resolution", least=1e-6)
         self.bounds = None if bounds is None else checks.box(bounds, "bounds")
         self._seen = SeenSurface(self.resolution, self.bounds, max_bytes)
+        self.notes: dict[str, Any] = {}  # the user's own, fit for JSON; saved with the surface
+        self._felt = Felt(self._seen)
+        self._walls = self._supports = NO_PLANES
+        self._closed: tuple[object, WholeShape | None] = None, None
 
     @property
     def is_empty(self) -> bool:
-        return self._seen.is_empty
+        return self._felt.is_empty and self._seen.is_empty
 
     def add_depth(
         self,
@@ -43,14 +55,15 @@ class Surface:
         deviation, estimated if None. pose_sigma: the error of the pose that every frame shares.
         """
         image = checks.depth(depth)
-        self._seen.add_depth(
-            image,
+        arguments = (
             checks.camera_matrix(camera_matrix),
             checks.pose(world_from_camera, "world_from_camera"),
             checks.mask(mask, image.shape),
             checks.length(noise or 0.0, "noise"),
             checks.length(pose_sigma, "pose_sigma"),
         )
+        self._felt.before_frame()
+        self._seen.add_depth(image, *arguments)
 
     def add_cloud(
         self,
@@ -62,36 +75,118 @@ class Surface:
     ) -> None:
         """Fuse (N, 3) points in any order, seen from `origin`. The rest is as for `add_depth`."""
         cloud = checks.points(points, "points", finite=False)
-        self._seen.add_cloud(
-            cloud,
+        arguments = (
             checks.position(origin, "origin"),
             checks.mask(mask, cloud.shape[:1]),
             checks.length(noise or 0.0, "noise"),
             checks.length(pose_sigma, "pose_sigma"),
         )
+        self._felt.before_frame()
+        self._seen.add_cloud(cloud, *arguments)
 
-    def clear(self, box: ArrayLike) -> None:
-        """Forget the surface between two (2, 3) corners."""
-        self._seen.clear(checks.box(box, "box"))
+    def add_contacts(
+        self, points: ArrayLike, normals: ArrayLike | None = None, sigma: ArrayLike | None = None
+    ) -> None:
+        """Fuse (N, 3) places where a finger touched. They outweigh what cameras saw there.
+
+        normals: (N, 3), out of the object; a zero row is not known. sigma: the error, one or (N,).
+        """
+        places = checks.points(points, "points")
+        facing = np.zeros_like(places) if normals is None else checks.points(normals, "normals")
+        if len(facing) != len(places):
+            raise ValueError(f"There are {len(facing)} normals for {len(places)} points.")
+        errors = checks.lengths(0.0 if sigma is None else sigma, len(places), "sigma")
+        self._felt.add_contacts(places, facing, errors)
+
+    def add_free_space(self, points: ArrayLike, radius: ArrayLike = 0.0) -> None:
+        """Fuse (N, 3) places that the centre of a fingertip passed. `radius` is one or (N,)."""
+        places = checks.points(points, "points")
+        self._felt.add_balls(places, checks.lengths(radius, len(places), "radius"))
+
+    def clear(self, box: ArrayLike, world_from_box: ArrayLike | None = None) -> None:
+        """Forget the surface, contacts and paths between two (2, 3) corners."""
+        corners = checks.box(box, "box")
+        pose = (
+            np.eye(4) if world_from_box is None else checks.pose(world_from_box, "world_from_box")
+        )
+        self._felt.clear(corners, pose)
+        if np.array_equal(pose[:3, :3], np.eye(3)):
+            self._seen.clear(corners + pose[:3, 3])
+        else:
+            points = self._seen.surfels().points
+            inside = points[(heights(points, faces_of(corners, pose)) >= 0).all(1)]
+            self._seen.clear(inside[:, None] + self.resolution * np.array([[-0.5], [0.5]]))
+
+    def confine(self, walls: ArrayLike = NO_PLANES, supports: ArrayLike = NO_PLANES) -> None:
+        """Keep the closed shape above these planes, each a row `a b c d` with a unit normal.
+
+        walls: where the data was cropped. supports: a table, which also stops a finger.
+        """
+        self._walls, self._supports = (
+            checks.planes(walls, "walls"),
+            checks.planes(supports, "supports"),
+        )
 
     def mesh(self, closed: bool = False) -> Mesh:
-        return self._seen.mesh()
+        """What was observed or, if `closed`, the whole object with its unseen side inferred."""
+        self._felt.settle()
+        return whole.mesh if closed and (whole := self._whole()) else self._seen.mesh()
 
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
-        return self._seen.query(checks.points(points, "points"))
+        places = checks.points(points, "points")
+        self._felt.settle()
+        found, swept = self._seen.query(places), self._felt.is_swept(places)
+        found.observed[swept] = True
+        return whole.query(places, found.observed) if closed and (whole := self._whole()) else found
 
     def surfels(self) -> Surfels:
         """A point, normal and variance for each cell that a camera or lidar has seen."""
+        self._felt.settle()
         return self._seen.surfels()
 
-    def labels(self) -> Labels:
-        return self._seen.labels()
+    def labels(self, closed: bool = False) -> Labels:
+        """The training points of the local GPs or, if `closed`, of the coarse one."""
+        self._felt.settle()
+        if closed and (whole := self._whole()):
+            return whole.labels()
+        both = zip(self._seen.labels(), self._felt.labels(), strict=True)
+        return Labels(*(np.concatenate(pair) for pair in both))
+
+    def next_touches(self, count: int = 1, finger_radius: float = 0.0) -> Touches:
+        """Up to `count` places that a straight finger can reach, spread out, most useful first."""
+        checks.count(count, "count", 0, 1000)
+        radius, whole = checks.length(finger_radius, "finger_radius"), self._whole()
+        return whole.next_touches(count, radius) if whole else Touches(*np.empty((2, 0, 3)))
+
+    def hull(self, sigmas: float = 2.0, max_triangles: int = 5000) -> tuple[Points, Array]:
+        """Vertices and triangles of the closed shape, grown by `sigmas`. Light and watertight."""
+        checks.count(max_triangles, "max_triangles", 200, 10**7)
+        if not 0 <= sigmas <= 100:
+            raise ValueError(f"sigmas is {sigmas}; expected 0 to 100.")
+        whole = self._whole()
+        return whole.hull(sigmas, max_triangles) if whole else self._seen.mesh()[:2]
+
+    def _whole(self) -> "WholeShape | None":
+        """The closed shape, made again only after a change. None while there is no surface."""
+        from vfc_gpis_ros.gpis.whole.shape import whole_shape  # scipy is slow to import
+
+        self._felt.settle()
+        walls = (
+            self._walls if self.bounds is None else np.vstack([self._walls, faces_of(self.bounds)])
+        )
+        state = self._seen.revision, self._felt.revision, walls.tobytes(), self._supports.tobytes()
+        if self._closed[0] != state:
+            self._closed = state, whole_shape(self._seen, self._felt, walls, self._supports)
+        return self._closed[1]
 
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the cache."""
     surface, camera = Surface(0.01), [[100, 0, 32], [0, 100, 32], [0, 0, 1]]
-    surface.add_depth(np.full((64, 64), 1.0), camera, np.eye(4))
+    surface.add_depth(np.full((24, 24), 1.0), camera, np.eye(4))
     surface.add_cloud(surface.mesh().vertices, np.zeros(3))
     surface.query(surface.labels().points)
+    surface.add_contacts([[-0.2, -0.2, 1.05]])
+    surface.add_free_space([[-0.2, -0.2, 1.1]])
+    surface.query(np.zeros((1, 3)), closed=True)
     surface.clear(np.zeros((2, 3)))

@@ -54,7 +54,7 @@ class Displays:
         return write_cloud(scene.stamp, scene.frame, mesh.vertices, variance=mesh.variance)
 
     def _write_labels(self) -> bytes:
-        scene, found = self._scene, self._scene.read().labels()
+        scene, found = self._scene, self._scene.read().labels(self._scene.settings.closed)
         labels = found.labels.astype(np.float32)
         return write_cloud(scene.stamp, scene.frame, scene.to_world(found.points), label=labels)
 

@@ -29,6 +29,7 @@ class Scene:
         self.restarts = 0  # goes up when all is forgotten, so that queued data can tell
         self.stamp: Stamp = 0  # of the newest data
         self.stillness = Stillness()
+        self.frozen = False
 
     @property
     def settings(self) -> SurfaceSettings:
@@ -56,6 +57,8 @@ class Scene:
 
     def edit(self, stamp: Stamp, resolution: float = 0.0) -> gpis.Surface:
         """The surface, to be changed. `resolution` serves if there is neither one nor a setting."""
+        if self.frozen:
+            raise Unusable("frozen", "The surface is frozen. Call ~/freeze with false to go on.")
         if self.surface is None:
             size, limit = (
                 self.settings.resolution or resolution,

@@ -8,9 +8,11 @@ from vfc_gpis_ros import gpis
 from vfc_gpis_ros.messages.meshes import write_mesh
 from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
-from vfc_gpis_ros.pipelines import views
+from vfc_gpis_ros.pipelines import crop, views
 from vfc_gpis_ros.pipelines.displays import Displays
+from vfc_gpis_ros.pipelines.fingers import Fingers
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
+from vfc_gpis_ros.pipelines.planning import Planning
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
 from vfc_gpis_ros.pipelines.requests import Requests
 from vfc_gpis_ros.pipelines.scene import Scene
@@ -30,16 +32,24 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         self.scene = Scene(self, settings.world_frame)
         self.displays, self._storage = Displays(self.scene), Storage(self.scene)
         sensors, requests = Sensors(self.scene, settings, host), Requests(self.scene)
-        self._products = [*self.displays.products]
+        self._crop, planning = crop.Crop(self.scene), Planning(self.scene, settings)
+        self._fingers = Fingers(self.scene, self._crop, settings, host)
+        sensors.filters.append(self._crop.filter)
+        self._products = [*self.displays.products, *planning.products]
         super().__init__(
             settings,
             host,
-            inputs=[*sensors.inputs, *requests.inputs],
+            inputs=[*sensors.inputs, *self._fingers.inputs, *requests.inputs],
             outputs=[
                 *(Output(each.topic, each.type) for each in self._products),
                 *requests.outputs,
             ],
-            services=[Service("~/save", self._storage.save), Service("~/reset", self._reset)],
+            services=[
+                Service("~/save", self._storage.save),
+                Service("~/reset", self._reset),
+                *self._fingers.services,
+                *planning.services,
+            ],
         )
         self.outputs.append(Output("/tf_static", TF))
         self.tf.ignored.add(settings.view_frame)
@@ -56,11 +66,14 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     def warm_up(self) -> None:
         gpis.warm_up()
         views.warm_up()
+        crop.warm_up()
         write_mesh(0, "", np.eye(3), np.array([[0, 1, 2]]), np.eye(3, dtype=np.uint8))
 
     def tick(self) -> None:
         self.scene.follow_root()
         self._publish_view_frame()
+        self._fingers.tick()
+        self._crop.confine()
         if self._published_settings is not self.settings:
             self._published_settings = self.settings
             self.scene.revision += bool(self.scene.surface)
@@ -78,6 +91,9 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         surface = self.scene.surface
         resolution = surface.resolution if surface else self.settings.resolution
         return {"world_frame": self.scene.frame, "resolution": resolution}
+
+    def problems(self) -> list[str]:
+        return self._fingers.problems()
 
     def has_output(self) -> bool:
         return not self.scene.is_empty

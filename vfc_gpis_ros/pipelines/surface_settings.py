@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vfc_gpis_ros.pipelines.calibrations import CameraSettings
 from vfc_gpis_ros.pipelines.settings import Settings, setting
+from vfc_gpis_ros.pipelines.touch_settings import CropSettings, PlannerSettings, TouchSettings
 
 MAX_RANGE = 1000.0
 MIN_RESOLUTION = 1e-5
@@ -126,5 +127,7 @@ class DisplaySettings(Settings):
 
 
 @dataclass(frozen=True)
-class SurfaceSettings(DisplaySettings, SensorSettings, MapSettings):
+class SurfaceSettings(
+    DisplaySettings, PlannerSettings, CropSettings, TouchSettings, SensorSettings, MapSettings
+):
     """Every setting of `gpis_node`."""

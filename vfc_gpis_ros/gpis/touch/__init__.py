@@ -1,0 +1,1 @@
+"""What fingers tell: where they touched, and where they passed without touching."""

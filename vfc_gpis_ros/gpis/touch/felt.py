@@ -1,0 +1,213 @@
+"""Touch, and how it is squared with what cameras see. Where two things disagree, the newer holds.
+
+The exception is that a camera alone never removes a contact, since it sees through glass.
+"""
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.gpis.mesh import Labels, Surfels
+from vfc_gpis_ros.gpis.neighbours import nearest, thinned, unit
+from vfc_gpis_ros.gpis.seen import SeenSurface
+from vfc_gpis_ros.gpis.table import faces_of, heights
+from vfc_gpis_ros.gpis.touch.crossings import in_any, seen_through, swept_through, within
+from vfc_gpis_ros.gpis.touch.records import (
+    BALL,
+    CONTACT,
+    MOST_CONTACTS,
+    merged_balls,
+    merged_contacts,
+)
+
+_USUAL_SIGMA_CELLS, _LARGEST_USUAL_SIGMA = 1 / 6, 0.001
+_MOST_WAITING = 2000  # readings are merged in batches, so that one at a time is cheap
+_FRAMES_A_REVIEW, _BALLS_A_REVIEW = 5, 20
+_OBJECT_SIZE = 0.2  # metres; a change reaches this far
+_LANDMARKS, _FEWEST_GONE = 1000, 5
+
+
+class Felt:
+    """Its arguments are checked. Call `settle` before reading it or the seen surface."""
+
+    def __init__(self, seen: SeenSurface) -> None:
+        self.contacts, self.balls = np.zeros(0, CONTACT), np.zeros(0, BALL)
+        self.landmarks = np.empty((0, 3))  # some of the seen surface round the contacts
+        self.surfels = Surfels(np.empty((0, 3)), np.empty((0, 3)), np.empty(0))
+        self.revision = self.time = 0
+        self._seen, self._resolution = seen, seen.resolution
+        self._new_contacts: list[Array] = []
+        self._new_balls: list[Array] = []
+        self._waiting = self._frames = 0
+        self._is_shown = True
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.contacts) or self._new_contacts)
+
+    def add_contacts(self, points: Points, normals: Array, sigma: Array) -> None:
+        """Zero stands for a normal or a sigma that is not known."""
+        if len(self.contacts) + len(points) > MOST_CONTACTS:
+            raise ValueError(
+                f"That could make over {MOST_CONTACTS} cells of contacts, the limit. "
+                "Use a coarser resolution, or clear some."
+            )
+        usual = min(_USUAL_SIGMA_CELLS * self._resolution, _LARGEST_USUAL_SIGMA)
+        new = np.zeros(len(points), CONTACT)
+        new["point"], new["normal"], new["count"], new["stated"] = (
+            points,
+            unit(normals),
+            1,
+            sigma > 0,
+        )
+        new["variance"] = np.where(sigma > 0, np.maximum(sigma, usual / 100), usual) ** 2
+        self._queue(self._new_contacts, new, 0.0)
+
+    def add_balls(self, centres: Points, radii: Array) -> None:
+        new = np.zeros(len(centres), BALL)
+        new["point"], new["radius"] = centres, radii
+        self._queue(self._new_balls, new, radii[:, None])
+
+    def before_frame(self) -> None:
+        """Look at the scene now and then while frames come, to notice what leaves it."""
+        awaits_camera = len(self.contacts) and not len(self.landmarks)
+        is_due = self._frames >= _FRAMES_A_REVIEW or not self._frames or awaits_camera
+        if is_due or self._new_contacts or self._waiting >= _BALLS_A_REVIEW:
+            self._review()
+        self._frames += 1
+
+    def clear(self, box: Array, world_from_box: Pose) -> None:
+        """Forget contacts and paths in a box, where the seen surface is about to be cleared."""
+        self._review()
+        faces = faces_of(box, world_from_box)
+        self.contacts = self.contacts[(heights(self.contacts["point"], faces) < 0).any(1)]
+        self.balls = self.balls[(heights(self.balls["point"], faces) < 0).any(1)]
+        self.landmarks = self.landmarks[(heights(self.landmarks, faces) < 0).any(1)]
+        self._changed()
+
+    def settle(self) -> None:
+        """Bring everything up to date, and put the contacts into the seen surface's fine model."""
+        self._review()
+        if not self._is_shown:
+            points, normals, variance = (
+                np.array(self.contacts[name]) for name in ("point", "normal", "variance")
+            )
+            self.surfels = Surfels(points, unit(normals), variance)
+            if not normals.any(1).all():
+                from vfc_gpis_ros.gpis.whole.orientation import oriented
+
+                stated = self.contacts["stated"] > 0
+                self.surfels = oriented(self.surfels, stated, self.balls, self._seen)
+            self._seen.set_felt(*self.surfels)
+            self._is_shown = True
+
+    def is_swept(self, points: Points) -> Array:
+        """Whether a finger has passed each point. A thin finger counts as a cell in radius."""
+        return in_any(
+            points, self.balls["point"], np.maximum(self.balls["radius"], self._resolution)
+        )
+
+    def labels(self) -> Labels:
+        """Each contact with the inside beneath it, and the paths as the outside."""
+        points, normals, _ = self.surfels
+        places = points, points - self._resolution * normals, self.balls["point"]
+        return Labels(np.vstack(places), np.repeat([0, -1, 1], [len(each) for each in places]))
+
+    def _queue(self, queue: list[Array], new: Array, margin: Array | float) -> None:
+        if (bounds := self._seen.bounds) is not None:
+            new = new[
+                ((new["point"] + margin >= bounds[0]) & (new["point"] - margin <= bounds[1])).all(1)
+            ]
+        if len(new):
+            self.time += 1
+            new["time"] = self.time
+            queue.append(new)
+            self._waiting += len(new)
+        if self._waiting > _MOST_WAITING:
+            self._review()
+
+    def _changed(self) -> None:
+        self.revision, self._is_shown = self.revision + 1, False
+
+    def _review(self) -> None:
+        has_new_frames, self._frames = self._frames > 0, 0
+        if not (self._waiting or (has_new_frames and len(self.contacts) + len(self.balls))):
+            return
+        seen = self._seen.surfels()
+        if has_new_frames:
+            self._drop_balls_crossing(seen, self.time + 1)
+            self._drop_ghosts()
+        if self._new_balls:
+            self._sweep(np.concatenate(self._new_balls), seen)
+        if self._new_contacts:
+            self._touch(np.concatenate(self._new_contacts))
+        if self._new_balls:
+            contacts = self.contacts
+            self._keep(
+                ~swept_through(
+                    contacts["point"],
+                    contacts["variance"],
+                    contacts["time"],
+                    self.balls,
+                    self._resolution,
+                )
+            )
+        self._new_contacts, self._new_balls, self._waiting = [], [], 0
+        self._note_surroundings(seen.points)
+
+    def _sweep(self, new: Array, seen: Surfels) -> None:
+        """A finger that goes through a seen surface shows that it is not there."""
+        new = merged_balls(new, self._resolution)
+        times = np.zeros(len(seen.points), np.int64)
+        gone = seen.points[swept_through(seen.points, seen.variance, times, new, self._resolution)]
+        if len(gone):
+            self._seen.clear(gone[:, None] + self._resolution * np.array([[-0.5], [0.5]]))
+            self._changed()
+        self.balls = merged_balls(np.concatenate([self.balls, new]), self._resolution)
+        self.revision += 1
+
+    def _touch(self, new: Array) -> None:
+        new = merged_contacts(new, self._resolution)
+        self._drop_balls_crossing(
+            Surfels(new["point"], new["normal"], new["variance"]), new["time"]
+        )
+        self.contacts = merged_contacts(np.concatenate([self.contacts, new]), self._resolution)
+        self._changed()
+
+    def _drop_balls_crossing(self, surface: Surfels, times: Array | int) -> None:
+        """A surface across an older path was put there since, so the paths round it are stale."""
+        backward = self.balls.copy()
+        backward["time"] *= -1
+        backward["radius"] -= (
+            self._resolution / 2
+        )  # so that what a sweep just spared does not count
+        times = np.broadcast_to(times, len(surface.points))
+        found = swept_through(surface.points, surface.variance, -times, backward, self._resolution)
+        if found.any():
+            near = within(self.balls["point"], surface.points[found], _OBJECT_SIZE)
+            self.balls = self.balls[~near | (self.balls["time"] >= times[found].max())]
+            self.revision += 1
+
+    def _drop_ghosts(self) -> None:
+        """A contact goes once it is seen through, if the surface that hid it has gone."""
+        contacts, gone = self.contacts, self.landmarks[self._is_seen_through(self.landmarks)]
+        if len(gone) >= _FEWEST_GONE:
+            contacts["orphaned"] |= contacts["hidden"] & (
+                nearest(contacts["point"], gone)[0] < _OBJECT_SIZE
+            )
+        orphans = contacts["orphaned"] > 0
+        orphans[orphans] = self._is_seen_through(contacts["point"][orphans])
+        self._keep(~orphans)
+
+    def _note_surroundings(self, seen: Points) -> None:
+        points = self.contacts["point"]
+        near = seen[within(seen, points, _OBJECT_SIZE)] if len(points) else points
+        self.landmarks = near[thinned(len(near), _LANDMARKS)]
+        self.contacts["hidden"] = len(near) and ~self._is_seen_through(points)
+
+    def _is_seen_through(self, points: Points) -> Array:
+        return seen_through(points, self._seen.is_free, self._resolution)
+
+    def _keep(self, contacts: Array) -> None:
+        if not contacts.all():
+            self.contacts = self.contacts[contacts]
+            self._changed()

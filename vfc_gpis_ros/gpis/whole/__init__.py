@@ -1,0 +1,1 @@
+"""The whole shape: what was seen and felt, closed by one coarse GP."""

@@ -1,0 +1,145 @@
+"""What is known of an object, centred and scaled so that it fills the unit ball."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis.mesh import Surfels
+from vfc_gpis_ros.gpis.neighbours import nearest, spread_out, thinned, unit
+from vfc_gpis_ros.gpis.table import NO_PLANES, heights, table_under
+from vfc_gpis_ros.gpis.touch.crossings import seen_through
+from vfc_gpis_ros.gpis.whole.slope_gp import Readings, SlopeGP
+
+OUTER = 1.7  # nothing is inferred farther than this from the centre
+_SEEN_NODES, _FELT_NODES = 110, 100
+# Normals that differ by one count as this far apart, so that both sides of a wall get nodes.
+_TURN = 0.15
+# The coarse GP cannot follow fine relief, which to it is noise in a node's place and tilt.
+_RELIEF, _SEEN_TILT, _FELT_TILT = 0.005, 0.15, 0.06
+_KERNEL_SCALE = 0.1
+_GLASS_REACH = 1.0
+
+
+class Balls(NamedTuple):
+    centres: Points
+    radii: Array  # (N,)
+
+
+class Nodes(NamedTuple):
+    """The few samples that the coarse GP is told about."""
+
+    points: Points
+    normals: Array  # (N, 3); zero where unknown
+    sigma: Array  # (N,), of the place
+    tilt: Array  # (N,), the normal's deviation in radians
+
+    def fit(self, slope_sigma: float, labels: tuple[Points, Array, Array] | None = None) -> SlopeGP:
+        """f = 0 at each node and grad f = its normal. `labels` adds points, values and sigmas."""
+        across = unit(np.cross(self.normals, np.eye(3)[np.abs(self.normals).argmin(1)]))
+        axes = np.stack([0 * across, self.normals, across, np.cross(self.normals, across)], axis=1)
+        noise = np.column_stack([self.sigma, 0 * self.tilt + slope_sigma, self.tilt, self.tilt])
+        node, row = np.nonzero(axes.any(2) | (np.arange(4) == 0))
+        rows = [
+            self.points[node],
+            1.0 * (row == 0),
+            axes[node, row],
+            1.0 * (row == 1),
+            noise[node, row],
+        ]
+        if labels:
+            more = [*Readings.values(labels[0]), *labels[1:]]
+            rows = [np.concatenate(pair) for pair in zip(rows, more, strict=True)]
+        return SlopeGP(Readings(*rows[:3]), rows[3], rows[4], _KERNEL_SCALE)
+
+
+class Evidence:
+    """Takes metres in the world. Its own lengths are in units of `radius`, from `centre`.
+
+    It is given `walls`, (K, 4) planes that the data was cropped to, and `supports` that bear it.
+    cell: the resolution. surface: every sample, the felt ones first. outline: some hundreds of
+    its points. limits: planes that the object lies above. barriers: those that stop a finger.
+    """
+
+    def __init__(
+        self,
+        resolution: float,
+        seen: Surfels,
+        felt: Surfels,
+        balls: Array,
+        is_free: Callable[[Points], Array],
+        walls: Array = NO_PLANES,
+        supports: Array = NO_PLANES,
+    ) -> None:
+        surface = Surfels(*(np.concatenate(pair) for pair in zip(felt, seen, strict=True)))
+        table, standing = _table_and_object(surface, resolution)
+        own = surface.points[standing]
+        self.centre = (own.min(0) + own.max(0)) / 2
+        self.radius = max(float(np.linalg.norm(own - self.centre, axis=1).max()), 4 * resolution)
+        self.cell = resolution / self.radius
+        self.surface = Surfels(
+            self.local(surface.points), surface.normals, surface.variance / self.radius**2
+        )
+        self.nodes, self.felt_nodes = self._nodes(
+            standing[standing < len(felt.points)], standing[standing >= len(felt.points)]
+        )
+        self.outline = np.vstack([self.nodes.points, self.local(own[thinned(len(own), 600)])])
+
+        centres, radii = self.local(balls["point"]), balls["radius"] / self.radius
+        close = np.flatnonzero(np.linalg.norm(centres, axis=1) < OUTER + radii)
+        self.swept = Balls(centres[close], radii[close])
+
+        supports = self._planes(supports if table is None else np.vstack([supports, table]))
+        walls = self._planes(walls)
+        lowest = heights(self.surface.points, walls).min(0)
+        # Data beyond a wall shows that it has moved. Data that reaches it goes on, or stands there.
+        self.limits = np.vstack([supports, walls[lowest > -2 * self.cell]])
+        self.barriers = np.vstack(
+            [supports, walls[np.abs(lowest - self.cell / 2) < 2.5 * self.cell]]
+        )
+
+        self._is_free = is_free
+        is_felt = np.arange(len(self.nodes.points)) < len(self.felt_nodes)
+        self._glass = is_felt & seen_through(self.world(self.nodes.points), is_free, resolution)
+
+    def local(self, points: Points) -> Points:
+        return (points - self.centre) / self.radius
+
+    def world(self, points: Points) -> Points:
+        return points * self.radius + self.centre
+
+    def is_free(self, points: Points) -> Array:
+        """Whether a camera saw through. It does not count near contacts that it saw through too."""
+        free = self._is_free(self.world(points))
+        if self._glass.any():
+            distance, node = nearest(points, self.nodes.points)
+            return free & ~(self._glass[node] & (distance < _GLASS_REACH))
+        return free
+
+    def _nodes(self, felt: Array, seen: Array) -> tuple[Nodes, Array]:
+        points, normals, variance = self.surface
+
+        def spread(among: Array, count: int, gap: float, first: int) -> Array:
+            features = np.hstack([points[among], _TURN * normals[among]])
+            return among[spread_out(features, count, gap, first)]
+
+        felt = spread(felt[thinned(len(felt), 4000)], _FELT_NODES, self.cell, 1)
+        both = np.r_[felt, seen[thinned(len(seen), 4000)]]
+        chosen = spread(both, len(felt) + _SEEN_NODES, 2 * self.cell, len(felt))
+        is_felt = np.arange(len(chosen)) < len(felt)
+        sigma = np.sqrt(variance[chosen] + _RELIEF**2)
+        tilt = np.where(is_felt, _FELT_TILT, _SEEN_TILT)
+        return Nodes(points[chosen], normals[chosen], sigma, tilt), felt
+
+    def _planes(self, world: Array) -> Array:
+        return np.column_stack([world[:, :3], heights(self.centre, world) / self.radius])
+
+
+def _table_and_object(surface: Surfels, resolution: float) -> tuple[Array | None, Array]:
+    """The table, if one is among the samples, and the indices of the others."""
+    some = thinned(len(surface.points), 3000)
+    table = table_under(surface.points[some], surface.normals[some], resolution)
+    if table is None:
+        return None, np.arange(len(surface.points))
+    return table, np.flatnonzero(heights(surface.points, table) > resolution)

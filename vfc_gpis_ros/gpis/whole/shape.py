@@ -1,0 +1,132 @@
+"""The whole shape: fit a solid or a wall, carve free space out, and lay the observed detail in."""
+
+from functools import cached_property
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis.contour import vertex_areas
+from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
+from vfc_gpis_ros.gpis.nearest import MeshDistance
+from vfc_gpis_ros.gpis.neighbours import nearest, spread_out, thinned, unit
+from vfc_gpis_ros.gpis.seen import PRIOR_SIGMA_CELLS, SeenSurface
+from vfc_gpis_ros.gpis.touch.felt import Felt
+from vfc_gpis_ros.gpis.whole.drawing import carve, draw
+from vfc_gpis_ros.gpis.whole.evidence import Evidence
+from vfc_gpis_ros.gpis.whole.hull import grown
+from vfc_gpis_ros.gpis.whole.lattice import Lattice
+from vfc_gpis_ros.gpis.whole.solid import Solid
+from vfc_gpis_ros.gpis.whole.touches import choose
+from vfc_gpis_ros.gpis.whole.wall import Wall
+
+_STEP_PER_CELL = 2 / 3
+# These bound time and memory: a shape too large for them is drawn with longer steps.
+_MOST_FINE_NODES, _MOST_COARSE_NODES = 2_500_000, 25_000
+_MOST_SAMPLES = 400_000
+_INFERRED_ANCHORS, _OBSERVED_ANCHORS = 220, 60
+
+
+def whole_shape(
+    seen: SeenSurface, felt: Felt, walls: Array, supports: Array
+) -> "WholeShape | None":
+    """None if nothing has been observed."""
+    vertices, triangles, variance = seen.mesh()
+    normals = unit(vertex_areas(vertices, triangles))
+    some = np.flatnonzero(normals.any(1))
+    some = some[thinned(len(some), _MOST_SAMPLES)]
+    if not len(some) + len(felt.surfels.points):
+        return None
+    fine = Surfels(vertices[some], normals[some], variance[some])
+    shape = WholeShape(
+        Evidence(seen.resolution, fine, felt.surfels, felt.balls, seen.is_free, walls, supports)
+    )
+    return shape if len(shape.mesh.triangles) else None
+
+
+class WholeShape:
+    """Gives metres in the world. `mesh` is watertight."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._model = model = Wall.if_likelier(evidence) or Solid(evidence)
+        points, margin = evidence.surface.points, 2 * evidence.cell
+        box = np.clip(model.box(), -2, 2)
+        box = np.array(
+            [np.minimum(box[0], points.min(0) - margin), np.maximum(box[1], points.max(0) + margin)]
+        )
+        self._lattice = fine = Lattice.over(box, _STEP_PER_CELL * evidence.cell, _MOST_FINE_NODES)
+        part = fine.part(model.box())
+        self._field = np.full(fine.shape, fine.step, np.float32)
+        inner = fine.within(part)
+        self._field[part] = model.field(
+            Lattice.over(inner.box(), 2 * fine.step, _MOST_COARSE_NODES, 1), inner
+        )
+        carve(self._field, fine, evidence)
+        self._drawing = drawing = draw(self._field, fine, evidence.surface)
+        variance = self._estimate_variance() * evidence.radius**2
+        self.mesh = Mesh(evidence.world(drawing.vertices), drawing.triangles, variance)
+
+    def query(self, points: Points, observed: Array) -> Query:
+        """The variance is the nearest point's, and grows in unobserved space outside the shape."""
+        distance, gradient, variance = self._distance(points)
+        prior = PRIOR_SIGMA_CELLS * self._evidence.cell * self._evidence.radius
+        return Query(
+            distance, gradient, variance + np.clip(distance * ~observed, 0, prior) ** 2, observed
+        )
+
+    def hull(self, sigmas: float, most_triangles: int) -> tuple[Points, Array]:
+        evidence, step = self._evidence, self._lattice.step
+        margins = sigmas * np.sqrt(self.mesh.variance) / evidence.radius
+        vertices, triangles = grown(
+            self._drawing, margins, self._is_inside, evidence.barriers, step, most_triangles
+        )
+        return evidence.world(vertices), triangles
+
+    def next_touches(self, count: int, finger_radius: float) -> Touches:
+        candidates = Touches(
+            self._drawing.vertices[self._anchors], self._drawing.normals[self._anchors]
+        )
+        radius = finger_radius / self._evidence.radius
+        return choose(self._evidence, candidates, self._covariance, self._is_inside, count, radius)
+
+    def labels(self) -> Labels:
+        """What the coarse GP was told. Each normal shows as an outside and an inside label."""
+        nodes, outside = self._evidence.nodes, self._model.gp.held_up_at
+        offsets = self._evidence.cell * nodes.normals
+        points = np.vstack([nodes.points, nodes.points - offsets, nodes.points + offsets, outside])
+        counts = len(offsets), len(offsets), len(offsets) + len(outside)
+        return Labels(self._evidence.world(points), np.repeat([0, -1, 1], counts))
+
+    @cached_property
+    def _distance(self) -> MeshDistance:
+        return MeshDistance(self.mesh)
+
+    def _estimate_variance(self) -> Array:
+        """The GP's at a few anchors, carried to each vertex as (distance to a node)^3."""
+        evidence, vertices, samples = self._evidence, self._drawing.vertices, self._drawing.samples
+        inferred = np.flatnonzero(samples < 0)
+        anchors = self._spread(inferred, _INFERRED_ANCHORS)
+        covariance = self._model.covariance(np.clip(vertices[anchors], -2, 2))
+        growth = np.zeros(len(vertices))
+        growth[inferred] = (
+            nearest(vertices[inferred], evidence.nodes.points)[0] + evidence.cell
+        ) ** 3
+        rate = (covariance.diagonal() / growth[anchors])[
+            nearest(vertices[inferred], vertices[anchors])[1]
+        ]
+        variance = evidence.surface.variance[samples]
+        variance[inferred] = rate * growth[inferred] + np.median(evidence.surface.variance)
+
+        self._anchors = np.r_[
+            anchors, self._spread(np.flatnonzero(samples >= 0), _OBSERVED_ANCHORS)
+        ]
+        self._covariance = np.diag(variance[self._anchors])
+        self._covariance[: len(anchors), : len(anchors)] = covariance
+        return variance
+
+    def _spread(self, among: Array, count: int) -> Array:
+        among = among[thinned(len(among), 3000)]
+        return among[spread_out(self._drawing.vertices[among], count, self._evidence.cell)]
+
+    def _is_inside(self, points: Points) -> Array:
+        return self._lattice.interpolated(self._field, points) < 0

@@ -1,0 +1,70 @@
+"""Where to touch next: the reachable place whose contact would remove the most variance."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis.mesh import Touches
+from vfc_gpis_ros.gpis.neighbours import nearest, thinned, unit
+from vfc_gpis_ros.gpis.table import heights
+from vfc_gpis_ros.gpis.whole.evidence import Evidence
+
+_CONTACT_VARIANCE = 0.005**2
+_SPACING = 0.25  # between touches that are planned together, while there is room for it
+_TRIED = 0.06  # a finger that has passed this close has already said what it can
+_SHAFT = 3.0
+_TILTS = np.radians([0] + [30] * 6 + [60] * 8)
+_TURNS = 2 * np.pi * np.r_[0, np.arange(6) / 6, np.arange(8) / 8]
+
+
+def choose(
+    evidence: Evidence,
+    candidates: Touches,
+    covariance: Array,
+    is_inside: Callable[[Points], Array],
+    count: int,
+    finger_radius: float,
+) -> Touches:
+    """Touching j removes sum_i cov(i, j)^2 / (var(j) + noise). Later choices allow for earlier."""
+    points, covariance = candidates.points, covariance.copy()
+    passed = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
+    promise = 1 - np.exp(-((nearest(points, passed)[0] / _TRIED) ** 2))
+    unasked = heights(points, evidence.limits).min(1, initial=np.inf) > evidence.cell
+    chosen: list[Array] = []
+    while len(chosen) < count and unasked.any():
+        total = covariance.diagonal() + _CONTACT_VARIANCE
+        best = np.where(unasked, promise * (covariance**2).sum(1) / total, -1).argmax()
+        unasked[best] = False
+        way = _way_in(evidence, points[best], candidates.normals[best], is_inside, finger_radius)
+        if way is not None:
+            chosen.append(np.r_[points[best], way])
+            covariance -= np.outer(covariance[best], covariance[best]) / total[best]
+            promise[np.linalg.norm(points - points[best], axis=1) < _SPACING] *= 1e-6
+    poses = np.reshape(chosen, (-1, 6))
+    return Touches(evidence.world(poses[:, :3]), poses[:, 3:])
+
+
+def _way_in(
+    evidence: Evidence,
+    point: Array,
+    normal: Array,
+    is_inside: Callable[[Points], Array],
+    radius: float,
+) -> Array | None:
+    """The direction nearest the normal in which a straight finger is clear, if there is one."""
+    across = unit(np.cross(normal, np.eye(3)[np.abs(normal).argmin()])[None])[0]
+    aside = np.outer(np.cos(_TURNS), across) + np.outer(np.sin(_TURNS), np.cross(normal, across))
+    ways = np.outer(np.cos(_TILTS), normal) + np.sin(_TILTS)[:, None] * aside
+    tip = point + radius * normal
+    along = np.arange(1.5 * evidence.cell, _SHAFT, max(evidence.cell / 3, _SHAFT / 1000))
+    shafts = tip + along[:, None] * ways[:, None]
+    clear = (ways @ evidence.barriers[:, :3].T >= 0).all(1)
+    clear &= (heights(tip, evidence.barriers) >= radius).all()
+    clear &= ~is_inside(shafts.reshape(-1, 3)).reshape(len(ways), -1).any(1)
+    known = evidence.surface.points[thinned(len(evidence.surface.points), 4000)] - tip
+    for way in ways[clear]:
+        nearest_on_shaft = np.maximum(known @ way, 0)[:, None] * way
+        if np.linalg.norm(known - nearest_on_shaft, axis=1).min() >= radius - evidence.cell / 2:
+            return way
+    return None

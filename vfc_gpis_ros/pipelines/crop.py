@@ -1,0 +1,136 @@
+"""One object out of a scene: the crop box, the supporting plane and the robot's own parts."""
+
+from functools import partial
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
+from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights, largest_plane
+from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.messages.wire import frame_name
+from vfc_gpis_ros.pipelines.ports import Received
+from vfc_gpis_ros.pipelines.scene import Scene
+from vfc_gpis_ros.pipelines.sensors import Cut
+from vfc_gpis_ros.pipelines.touch_settings import Capsule
+from vfc_gpis_ros.pipelines.views import View
+
+_PLANE_SAMPLES = 20_000
+
+
+class Crop:
+    """What is cropped is not fused, but its rays still show free space. Planes are in the map."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, scene.restarts
+
+    def filter(self, received: Received) -> Cut | None:
+        settings = self._scene.settings
+        self._walls, parts = self._box(received), []
+        for frame, radius, ends in map(Capsule.parse, settings.self_filter):
+            pose = self._scene.map_from(frame_name(frame), received)
+            parts.append([*transform(pose, ends).ravel(), radius])
+        if not (len(self._walls) or parts or settings.remove_plane):
+            return None
+        return partial(self._cut, self._walls, np.reshape(parts, (-1, 7)))
+
+    def keeps(self, contacts: Points, received: Received) -> Array:
+        """Which contacts are on the object. They lie on the robot too, which does not count."""
+        self._walls = self._box(received)
+        return heights(contacts, self._planes(self._walls)).min(axis=1, initial=0) >= 0
+
+    def confine(self) -> None:
+        """Keep the closed shape in the box and above the table."""
+        if surface := self._scene.surface:
+            # The table stands still in the world, and so not in a tracked object's frame.
+            surface.confine(
+                self._walls, NO_PLANES if self._scene.settings.tracked else self._support()
+            )
+
+    def _box(self, received: Received) -> Array:
+        scene, settings = self._scene, self._scene.settings
+        if not settings.crop_box:
+            return NO_PLANES
+        pose = scene.map_from(frame_name(settings.crop_frame) or scene.frame, received)
+        return faces_of(np.reshape(settings.crop_box, (2, 3)), pose)
+
+    def _support(self) -> Array:
+        if self._restarts != self._scene.restarts or not self._scene.settings.remove_plane:
+            self._table, self._restarts = NO_PLANES, self._scene.restarts
+        return self._table
+
+    def _planes(self, walls: Array) -> Array:
+        return np.vstack([walls, self._support() - [0, 0, 0, self._scene.settings.plane_margin]])
+
+    def _cut(self, walls: Array, parts: Array, view: View) -> Array:
+        settings, pose = self._scene.settings, view.map_from_sensor
+        if settings.remove_plane and (settings.tracked or not len(self._support())):
+            self._table = self._find_table(view, walls)
+        ends = transform(inverse(pose), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
+        shapes, kept = (
+            (self._planes(walls) @ pose, np.hstack([ends, parts[:, 6:]])),
+            view.mask.copy(),
+        )
+        if view.camera is None:
+            _cut_cloud(view.data, *shapes, kept)
+        else:
+            _cut_depth(view.data, np.linalg.inv(view.camera), *shapes, kept)
+        return kept
+
+    def _find_table(self, view: View, walls: Array) -> Array:
+        """The largest plane in or round the box, level if any is. The mask may have hidden it."""
+        settings, pose = self._scene.settings, view.map_from_sensor
+        points = view.points(view.mask.size // _PLANE_SAMPLES | 1)
+        ranges = np.linalg.norm(points, axis=1)
+        points = transform(pose, points[(ranges > 0) & (ranges <= settings.max_range)])
+        if len(walls):
+            size = (walls[:3, 3] + walls[3:, 3]).max()
+            points = points[(heights(points, walls) > -size / 2).all(axis=1)]
+        # A sensor that is the world frame, or a tracked frame, does not know which way is up.
+        knows_up = not settings.tracked and pose[:3, 3].any()
+        for up in (self._scene.world_from_map[2, :3] if knows_up else None, None):
+            plane = largest_plane(points, pose[:3, 3], settings.plane_margin / 2, up)
+            if plane is not None:
+                return plane[None]
+        return NO_PLANES
+
+
+def warm_up() -> None:
+    shapes = np.empty((0, 4)), np.empty((0, 7))
+    _cut_cloud(np.eye(3), *shapes, np.ones(3, bool))
+    _cut_depth(np.ones((2, 2), np.float32), np.eye(3), *shapes, np.ones((2, 2), bool))
+
+
+@inline
+def _is_kept(x: float, y: float, z: float, planes: Array, parts: Array) -> bool:
+    """Above every plane, and outside every part: two ends and a radius."""
+    for i in range(len(planes)):
+        if planes[i, 0] * x + planes[i, 1] * y + planes[i, 2] * z + planes[i, 3] < 0:
+            return False
+    for i in range(len(parts)):
+        dx, dy, dz = x - parts[i, 0], y - parts[i, 1], z - parts[i, 2]
+        u, v, w = parts[i, 3] - parts[i, 0], parts[i, 4] - parts[i, 1], parts[i, 5] - parts[i, 2]
+        along = min(max((dx * u + dy * v + dz * w) / (u * u + v * v + w * w + 1e-30), 0.0), 1.0)
+        if (dx - along * u) ** 2 + (dy - along * v) ** 2 + (dz - along * w) ** 2 < parts[i, 6] ** 2:
+            return False
+    return True
+
+
+@kernel
+def _cut_cloud(points: Points, planes: Array, parts: Array, kept: Array) -> None:
+    for i in range(len(points)):
+        kept[i] = kept[i] and _is_kept(points[i, 0], points[i, 1], points[i, 2], planes, parts)
+
+
+@kernel
+def _cut_depth(
+    depth: DepthImage, unproject: CameraMatrix, planes: Array, parts: Array, kept: Array
+) -> None:
+    for row in range(depth.shape[0]):
+        down = unproject[1, 1] * row + unproject[1, 2]
+        start = unproject[0, 1] * row + unproject[0, 2]
+        for column in range(depth.shape[1]):
+            if kept[row, column]:
+                z, right = float(depth[row, column]), start + unproject[0, 0] * column
+                kept[row, column] = _is_kept(right * z, down * z, z, planes, parts)

@@ -1,0 +1,190 @@
+"""Touch into the surface: contacts, wrenches, gel images, and the paths of the fingertips."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
+from vfc_gpis_ros.messages.clouds import field_names, read_columns
+from vfc_gpis_ros.messages.images import read_depth
+from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.tf import MAX_TRANSLATION
+from vfc_gpis_ros.messages.wire import (
+    CLOUD,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    SECOND,
+    Message,
+    Stamp,
+    frame_name,
+    frame_of,
+)
+from vfc_gpis_ros.pipelines.calibrations import Calibrations
+from vfc_gpis_ros.pipelines.crop import Crop
+from vfc_gpis_ros.pipelines.gel import Gel
+from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service
+from vfc_gpis_ros.pipelines.scene import Scene
+from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.wrench import Fingertip
+
+POINT, WRENCH = "geometry_msgs/msg/PointStamped", "geometry_msgs/msg/WrenchStamped"
+_FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
+_NORMAL = "normal_x", "normal_y", "normal_z"
+_LARGEST_FORCE = 1e6
+
+
+class Fingers:
+    """Each message is used as soon as its TF has come, so none waits behind a camera's frames."""
+
+    def __init__(self, scene: Scene, crop: Crop, settings: SurfaceSettings, host: Host) -> None:
+        self._scene, self._crop = scene, crop
+        self._calibrations = Calibrations("gel_info", settings.gel_info_topics, host)
+        self._tips: dict[tuple[int, str], Fingertip] = {}
+        self._gels: dict[int, Gel] = {}
+        self._last_passed: dict[str, Array] = {}
+        self.services = [Service("~/tare", self._tare)]
+        self.inputs = [
+            self._calibrations.input,
+            Input("contacts", settings.contacts_topics, (CLOUD,), self._take_cloud, sensor=True),
+            Input(
+                "contact_point",
+                settings.contact_point_topics,
+                (POINT,),
+                self._take_point,
+                sensor=True,
+            ),
+            Input("wrench", settings.wrench_topics, (WRENCH,), self._take_wrench, sensor=True),
+            Input(
+                "gel", settings.gel_topics, (IMAGE, COMPRESSED_IMAGE), self._take_gel, sensor=True
+            ),
+            Input("free_space", settings.free_space_topics, (CLOUD,), self._take_path),
+        ]
+
+    def tick(self) -> None:
+        """Follow the fingertips that only TF reports."""
+        scene = self._scene
+        for frame in scene.settings.fingertip_frames if scene.surface else ():
+            with suppress(Unusable):  # `problems` tells of a frame that never comes
+                pose = inverse(scene.world_from_map) @ scene.pipeline.tf.lookup(
+                    scene.frame, frame, 0
+                )
+                self._pass(frame, pose[:3, 3], scene.stamp)
+
+    def problems(self) -> list[str]:
+        frames, tf = self._scene.settings.fingertip_frames, self._scene.pipeline.tf
+        unknown = [frame for frame in frames if not tf.knows(frame_name(frame))]
+        return [f'fingertip_frames has "{frame}", which is not in TF.' for frame in unknown]
+
+    def _take_cloud(self, received: Received) -> None:
+        cloud = received.message
+        pose, (points, valid) = self._scene.map_from(frame_of(cloud), received), _places(cloud)
+        valid &= points.any(axis=1) | (len(points) == 1)  # among many, zeros are idle taxels
+        normals, sigma = (_optional(cloud, names)[valid] for names in (_NORMAL, ("sigma",)))
+        self._touch(received, pose, points[valid], normals, np.maximum(sigma[:, 0], 0))
+
+    def _take_point(self, received: Received) -> None:
+        point, frame = received.message.point, frame_of(received.message)
+        points = np.array([[point.x, point.y, point.z]], float)
+        if not np.abs(points).max() <= MAX_TRANSLATION:
+            raise Unusable(
+                "malformed", f"The contact is at {points[0].tolist()}, which is no place."
+            )
+        self._touch(received, self._scene.map_from(frame, received), points, 0 * points)
+
+    def _take_path(self, received: Received) -> None:
+        scene, cloud = self._scene, received.message
+        pose, (points, valid) = scene.map_from(frame_of(cloud), received), _places(cloud)
+        if valid.any():
+            surface = scene.edit(scene.pipeline.stamp(received), _FINGER_RESOLUTION)
+            surface.add_free_space(
+                transform(pose, points[valid]), _optional(cloud, ("radius",))[valid, 0]
+            )
+
+    def _take_wrench(self, received: Received) -> None:
+        scene, settings, frame = self._scene, self._scene.settings, frame_of(received.message)
+        parts = received.message.wrench.force, received.message.wrench.torque
+        wrench = np.array([value for part in parts for value in (part.x, part.y, part.z)], float)
+        if not np.abs(wrench).max() <= _LARGEST_FORCE:
+            raise Unusable("malformed", f"The wrench is {wrench.tolist()}; no sensor reads that.")
+        pose, root = scene.map_from(frame, received), scene.pipeline.tf.root(frame)
+        # Gravity is steady in the root of TF, and not in a frame that moves with the object.
+        upright = pose if root == scene.frame else scene.pipeline.lookup(root, frame, received)
+        if (key := (received.place, frame)) not in self._tips:
+            offsets = np.reshape(settings.fingertip_offset, (-1, 3))
+            self._tips[key] = Fingertip(offsets[received.place % len(offsets)])
+        tip, stamp, begin = self._tips[key], scene.pipeline.stamp(received), settings.contact_force
+        wrench *= -1 if settings.wrench_inverted else 1
+        load = tip.feel(
+            stamp / SECOND, wrench, upright[:3, :3], begin, settings.release_share * begin
+        )
+        if load is None:
+            self._pass(frame, transform(pose, tip.centre), stamp)
+        else:
+            normal = tip.normal(load, settings.fingertip_radius)[None]
+            self._touch(received, pose, tip.centre - settings.fingertip_radius * normal, normal)
+
+    def _take_gel(self, received: Received) -> None:
+        scene, settings = self._scene, self._scene.settings
+        self._calibrations.info(received)
+        pose = scene.map_from(self._calibrations.frame(received), received)
+        depth = read_depth(received.message, settings.gel_unit)
+        camera = self._calibrations.camera(received, depth.shape, settings)
+        size = scene.surface.resolution if scene.surface else settings.resolution or _GEL_RESOLUTION
+        gel = self._gels.setdefault(received.place, Gel())
+        found = gel.contacts(camera.undistort(depth), camera.matrix, settings.gel_indentation, size)
+        pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
+        self._touch(received, pose, *found, resolution=_GEL_RESOLUTION)
+
+    def _touch(
+        self,
+        received: Received,
+        pose: Pose,
+        points: Points,
+        normals: Array,
+        sigma: Array | float = 0.0,
+        resolution: float = _FINGER_RESOLUTION,
+    ) -> None:
+        """Zero stands for a normal or a sigma that is not known."""
+        if not len(points):
+            return
+        scene, points = self._scene, transform(pose, points)
+        kept = self._crop.keeps(points, received)
+        if not kept.any():
+            raise Unusable("all cropped", "The contact is outside crop_box, or on the plane.")
+        sigma = np.broadcast_to(np.where(sigma, sigma, scene.settings.contact_sigma), len(points))
+        surface = scene.edit(scene.pipeline.stamp(received), resolution)
+        surface.add_contacts(points[kept], normals[kept] @ pose[:3, :3].T, sigma[kept])
+
+    def _pass(self, finger: str, centre: Array, stamp: Stamp) -> None:
+        """A finger at rest changes nothing. Nor does one in empty air choose the resolution."""
+        scene, last = self._scene, self._last_passed.get(finger, np.inf)
+        if (
+            scene.surface
+            and not scene.frozen
+            and np.abs(centre - last).max() > scene.surface.resolution / 2
+        ):
+            self._last_passed[finger] = centre
+            scene.edit(stamp).add_free_space(centre[None], scene.settings.fingertip_radius)
+
+    def _tare(self) -> str:
+        self._tips.clear()
+        self._gels.clear()
+        return "The next readings of each wrench and gel are taken as no contact."
+
+
+def _places(cloud: Message) -> tuple[Points, Array]:
+    """The points, and which are places."""
+    with np.errstate(invalid="ignore"):
+        points = read_columns(cloud, "xyz").astype(float)
+    return points, np.abs(points).max(axis=1) <= MAX_TRANSLATION
+
+
+def _optional(cloud: Message, names: tuple[str, ...]) -> Array:
+    """Those columns, with zeros for a row that is not finite or where the cloud lacks them."""
+    if not set(names) & set(field_names(cloud)):
+        return np.zeros((cloud.width * cloud.height, len(names)))
+    with np.errstate(invalid="ignore"):
+        columns = read_columns(cloud, names).astype(float)
+    return np.where(np.isfinite(columns).all(axis=1, keepdims=True), columns, 0)

@@ -1,0 +1,44 @@
+"""What the surface offers a planner: where to touch next, and a mesh to keep out of."""
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.messages import planning
+from vfc_gpis_ros.pipelines.displays import Product
+from vfc_gpis_ros.pipelines.ports import SET_BOOL, Service
+from vfc_gpis_ros.pipelines.scene import Scene
+from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+
+
+class Planning:
+    def __init__(self, scene: Scene, settings: SurfaceSettings) -> None:
+        self._scene = scene
+        self.services = [Service("~/freeze", self._freeze, SET_BOOL)]
+        self.products = [
+            Product("~/next_touches", planning.POSE_ARRAY, self._write_touches),
+            Product("~/planner_mesh", planning.SHAPE, lambda: planning.write_shape(*self._hull())),
+        ]
+        if settings.collision_object:
+            self.products.append(
+                Product("collision_object", planning.COLLISION_OBJECT, self._write_collision_object)
+            )
+
+    def _write_touches(self) -> bytes:
+        scene, settings = self._scene, self._scene.settings
+        touches = scene.read().next_touches(settings.touch_count, settings.fingertip_radius)
+        points, normals = (
+            scene.to_world(touches.points),
+            touches.normals @ scene.world_from_map[:3, :3].T,
+        )
+        return planning.write_approaches(scene.stamp, scene.frame, points, -normals)
+
+    def _write_collision_object(self) -> bytes:
+        scene, name = self._scene, self._scene.settings.collision_object
+        return planning.write_collision_object(scene.stamp, scene.frame, name, *self._hull())
+
+    def _hull(self) -> tuple[Points, Array]:
+        scene, settings = self._scene, self._scene.settings
+        vertices, triangles = scene.read().hull(settings.planner_sigmas, settings.planner_triangles)
+        return scene.to_world(vertices), triangles
+
+    def _freeze(self, frozen: bool) -> str:
+        self._scene.frozen = frozen
+        return "The surface holds still." if frozen else "The surface takes data again."
