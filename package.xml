@@ -9,9 +9,9 @@
   <!-- numba and rosbags come from pip: see docs/install.md. -->
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
 
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -26,11 +26,13 @@
   <exec_depend>launch_xml</exec_depend>
   <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>ros2service</exec_depend>
   <exec_depend>rviz2</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-yaml</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

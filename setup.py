@@ -26,6 +26,7 @@ setup(
         "numba>=0.55.1",
         "opencv-python-headless>=4.5.4.60",
         "rosbags>=0.10.11",
+        "ruamel.yaml>=0.17.16",
         "tqdm>=4.57",
     ],
     extras_require={
@@ -39,6 +40,7 @@ setup(
             f"vfc-gpis = {NAME}.cli.main:main",
             f"gpis_node = {NAME}.nodes.gpis_node:main",
             f"vfc_node = {NAME}.nodes.vfc_node:main",
+            f"sim_node = {NAME}.nodes.sim_node:main",
         ]
     },
 )

@@ -1,0 +1,16 @@
+<launch>
+  <arg name="bag" description="The bag to play"/>
+  <arg name="rate" default="1.0" description="How fast to play it"/>
+  <arg name="rviz" default="true" description="Whether to open RViz"/>
+
+  <group>
+    <include file="$(dirname)/both.launch.xml">
+      <arg name="use_sim_time" value="true"/>
+    </include>
+  </group>
+
+  <!-- The first start compiles for longer than many bags last. gpis_node offers its services only
+       when it is ready, so a call that changes nothing waits for it. -->
+  <let name="play" value='ros2 service call gpis/freeze std_srvs/srv/SetBool >/dev/null &amp;&amp; exec ros2 bag play "$0" --rate "$1" --delay 2 --clock'/>
+  <executable name="bag" cmd="bash -c $(var play) $(var bag) $(var rate)" output="screen"/>
+</launch>

@@ -1,0 +1,35 @@
+"""A node's process, from its arguments to a clean exit."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+import rclpy
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+
+def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
+    """Call `serve` with a new node and an event that Ctrl-C or SIGTERM sets.
+
+    rclpy's own handler would end ROS at once, before the last work is saved and logged. A
+    ValueError from `serve` is the user's to mend: it is logged, and the exit status is 1.
+    """
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a bad argument or parameter file
+        sys.exit(f"{name}: {error}")
+    node = Node(name)
+    try:
+        serve(node, stop)
+    except (ValueError, InvalidTopicNameException) as error:
+        node.get_logger().fatal(str(error))
+        sys.exit(1)
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
