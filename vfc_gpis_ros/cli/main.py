@@ -6,12 +6,15 @@ and fails by raising ValueError or OSError with the cause and the fix.
 """
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 COMMANDS: tuple[str, ...] = ("replay",)
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,6 +30,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)
+    # Loading numba makes many lasting objects. Searching them for garbage, again and again and
+    # once more at exit, would be a large part of a short command.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         options.run(options)
     except (ValueError, OSError) as error:

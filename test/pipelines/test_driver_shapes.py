@@ -1,0 +1,64 @@
+"""Whatever shape a driver gives its messages, the surface is that of the clean ones."""
+
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pytest
+from driver_shapes import RESOLUTION, SHAPES, SOLID
+from drivers import START
+from rclpy.serialization import deserialize_message
+from recordings import read_ply, replay, write_bag
+from rig import Rig
+from scipy.spatial import cKDTree
+
+from vfc_gpis_ros.messages.wire import SECOND, serialise
+from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+
+
+def from_rclpy(message):
+    package, _, name = message.__msgtype__.split("/")
+    return deserialize_message(serialise(message), getattr(import_module(f"{package}.msg"), name))
+
+
+@cache
+def live_vertices(name):
+    rig = Rig(SurfacePipeline, resolution=RESOLUTION, **SHAPES[name].settings)
+    for time, topic, message in SHAPES[name].recording():
+        rig.run((time - START) / SECOND - rig.seconds)
+        rig.send(topic, from_rclpy(message))
+    rig.run(1.0)
+    assert rig.pipeline.scene.frame == "world"
+    return rig.pipeline.displays.mesh().vertices
+
+
+def assert_is_clean(vertices, tolerance):
+    clean = live_vertices("clean depth")
+    if tolerance:
+        assert len(vertices) == pytest.approx(len(clean), rel=0.15)
+        assert (
+            np.median(np.abs(SOLID.distance(vertices)))
+            < np.median(np.abs(SOLID.distance(clean))) + tolerance
+        )
+    else:
+        assert len(vertices) == pytest.approx(len(clean), rel=0.01)
+        assert np.quantile(cKDTree(clean).query(vertices)[0], 0.9) < 5e-5
+
+
+def test_the_clean_surface_lies_on_the_box():
+    vertices = live_vertices("clean depth")
+    assert len(vertices) > 1000
+    assert np.median(np.abs(SOLID.distance(vertices))) < 3e-4
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_live(name):
+    assert_is_clean(live_vertices(name), SHAPES[name].tolerance)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_in_a_replay(name, tmp_path):
+    bag = write_bag(tmp_path / "bag", SHAPES[name].recording())
+    settings = [f"--set={key}={value}" for key, value in SHAPES[name].settings.items()]
+    assert replay(bag, tmp_path, "--resolution", RESOLUTION, *settings) == 0
+    assert_is_clean(read_ply(tmp_path / "mesh.ply")[0], SHAPES[name].tolerance)
