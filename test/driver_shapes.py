@@ -11,7 +11,7 @@ from drivers import START, camera_info, cloud, compressed, image, millimetres, t
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages.wire import SECOND, header
 
-RESOLUTION = 0.008
+RESOLUTION = 0.007
 SOLID = sim.box((0.16, 0.12, 0.1))
 PERIOD = SECOND // 10
 BODY_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])

@@ -34,7 +34,7 @@ class Stream:
     waiting: deque[Received] = field(default_factory=deque)
     waiting_bytes: int = 0
     obstacle: NotYet | None = None  # what the oldest message is waiting for
-    blocked_at: float = -float("inf")  # when one last had to wait
+    blocked_at: float = -float("inf")  # the time before this does not count as lag
     ready: int = 0
     warned_at: dict[str, float] = field(default_factory=dict)
 
@@ -138,9 +138,10 @@ class Inbox:
         if now - received.arrival >= max_wait:
             received = received._replace(overdue=True)
         problem = self.attempt(lambda: works.append(stream.input.handle(received)))
+        if stream.obstacle:
+            stream.blocked_at = now
         stream.obstacle = problem if isinstance(problem, NotYet) else None
         if stream.obstacle and not received.overdue:
-            stream.blocked_at = now
             return False
         self._remove(stream, 0)
         if problem:
