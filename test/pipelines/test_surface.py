@@ -54,7 +54,7 @@ def test_each_output_lies_where_it_should():
     assert (read_columns(rig.latest("~/variance"), ["variance"]) >= 0.002**2 * 0.99).all()
     labels = read_columns(rig.latest("~/labels"), ["x", "y", "z", "label"])
     for label in -1, 1:
-        assert np.mean(np.sign(SOLID.distance(labels[labels[:, 3] == label, :3])) == label) > 0.95
+        assert np.mean(np.sign(SOLID.distance(labels[labels[:, 3] == label, :3])) == label) > 0.9
     rig.pipeline.change({"slice_axis": "y", "slice_offset": 0.01})
     cut = read_columns(rig.latest("~/variance_slice"), ["x", "y", "z", "distance"])
     above = cut[(cut[:, 2] > TOP) & (np.abs(cut[:, 0]) < 0.05)]

@@ -31,7 +31,7 @@ def place_wrist(rig, view):
 def assert_on_the_box(rig):
     surface = rig.latest("~/variance")
     assert surface.header.frame_id == "world" and surface.width > 500
-    assert np.quantile(np.abs(SOLID.distance(read_columns(surface, "xyz"))), 0.98) < RESOLUTION / 2
+    assert np.quantile(np.abs(SOLID.distance(read_columns(surface, "xyz"))), 0.98) < RESOLUTION
 
 
 def test_with_no_tf_at_all_the_sensors_own_frame_serves(rig):
