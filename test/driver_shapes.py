@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from drivers import START, camera_info, cloud, compressed, image, millimetres, tf
+from drivers import START, camera_info, cloud, compressed, image, millimetres, rvl, tf
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages.wire import SECOND, header
@@ -213,6 +213,7 @@ shape(
     ),
 )
 shape("compressedDepth of floats", as_depth(inverse_depth), tolerance=5e-5)
+shape("compressedDepth in RVL", as_depth(lambda view: rvl(millimetres(view.depth))))
 shape("binned", as_depth(info=lambda view: doubled(view) | {"binning_x": 2, "binning_y": 2}))
 shape("info of another size", as_depth(info=doubled))
 shape("cropped", as_depth(info=cropped))

@@ -1,5 +1,7 @@
 """Messages as drivers build them, in every layout that they use."""
 
+import itertools
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -70,3 +72,24 @@ def tf_of(position, quaternion, stamp=START, parent="world", child="camera"):
 
 def millimetres(depth):
     return np.rint(1000 * np.nan_to_num(depth)).astype(np.uint16)
+
+
+def rvl(pixels, stamp=START, frame="camera"):
+    numbers, previous, zeros = [], 0, 0
+    for is_value, run in itertools.groupby(
+        [*map(int, pixels.ravel()), None], lambda each: each != 0
+    ):
+        run = [each for each in run if each is not None]
+        if not is_value:
+            zeros = len(run)
+            continue
+        steps = np.diff([previous, *run]).tolist()
+        numbers += [zeros, len(run), *(2 * step if step >= 0 else -2 * step - 1 for step in steps)]
+        previous = run[-1] if run else previous
+    digits = ""
+    for octal in (f"{number:o}"[::-1] for number in numbers):
+        digits += "".join(f"{int(digit) + 8:x}" for digit in octal[:-1]) + octal[-1]
+    words = [int(digits[at : at + 8].ljust(8, "0"), 16) for at in range(0, len(digits), 8)]
+    data = np.array([0, 0, 0, *pixels.shape[::-1], *words], "<u4").view(np.uint8)
+    stated = "16UC1; compressedDepth rvl"
+    return build(wire.COMPRESSED_IMAGE, header=header(stamp, frame), format=stated, data=data)

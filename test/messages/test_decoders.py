@@ -84,7 +84,7 @@ def test_depth_with_no_return_is_zero():
         (image(BLUE_GREEN_RED, "rgb8"), "depth is 16UC1"),
         (image(BLUE_GREEN_RED, "h264"), "h264"),
         (image(np.ones((2, 2), np.uint16), "32FC1"), "8 bytes"),
-        (compressed(BLUE_GREEN_RED, "16UC1; compressedDepth rvl", codec=".bmp"), "png or jpeg"),
+        (compressed(BLUE_GREEN_RED, "16UC1; compressedDepth", codec=".bmp"), "png or jpeg"),
     ],
 )
 def test_what_is_not_depth_is_refused_with_its_cause(message, cause):

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 
 import numpy as np
-from drivers import DATATYPES, camera_info, cloud, compressed, image, tf_of
+from drivers import DATATYPES, camera_info, cloud, compressed, image, rvl, tf_of
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -37,6 +37,7 @@ SOUND = [
     compressed(PICTURE, "jpeg", codec=".jpg"),
     compressed(PICTURE, "png"),
     compressed(np.ones((4, 4), np.uint16), "32FC1; compressedDepth", prefix=bytes(12)),
+    rvl(np.uint16([[0, 0, 900, 7], [0, 65000, 1, 0]])),
     camera_info(MATRIX, (8, 8), d=np.full(5, 0.01)),
     tf_of((1, 2, 3), (0, 0, 0, 1)),
 ]
@@ -145,3 +146,9 @@ def test_any_order_of_transforms_leaves_lookups_that_end(links):
             with suppress(Unusable):
                 there, back = buffer.lookup("a", child, when), buffer.lookup(child, "a", when)
                 assert np.allclose(there @ back, np.eye(4))
+
+
+@seeded
+@given(st.lists(st.sampled_from([0, 0, 1]) | st.integers(0, 65535), min_size=1))
+def test_any_rvl_image_reads_back(values):
+    assert images.read_pixels(rvl(np.uint16([values])))[0].tolist() == [values]

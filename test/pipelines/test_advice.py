@@ -32,8 +32,16 @@ def test_a_node_with_output_gives_none():
 
 
 def test_no_publisher_names_the_topics_of_the_right_type():
-    text = advice([], {"/zed/cloud": [wire.CLOUD], "/odom": ["nav_msgs/msg/Odometry"]})
+    text = advice(
+        [],
+        {
+            "/zed/cloud": [wire.CLOUD],
+            "/vfc/motion": [wire.CLOUD],
+            "/odom": ["nav_msgs/msg/Odometry"],
+        },
+    )
     assert "Nothing publishes /points" in text and "/zed/cloud" in text and "/odom" not in text
+    assert "/vfc/motion" not in text
 
 
 @pytest.mark.parametrize(

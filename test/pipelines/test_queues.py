@@ -21,6 +21,7 @@ class Timed(Pipeline):
 
     def __init__(self, settings, host):
         self.cost, self.lags, self.touches, self.fault = 0.0, [], 0, None
+        self.touch_cost = 0.0
         inputs = [
             Input("points", ("points",), (wire.CLOUD,), self.take_frame, frames=True, sensor=True),
             Input("contacts", ("contacts",), (wire.CLOUD,), lambda _: self.touch),
@@ -40,6 +41,7 @@ class Timed(Pipeline):
 
     def touch(self):
         self.touches += 1
+        self.host.seconds += self.touch_cost
 
     def do(self):
         if self.fault:
@@ -83,6 +85,14 @@ def test_overload_keeps_the_newest_frames_and_every_contact():
     assert max(rig.pipeline.lags) < 0.3 + 2 * rig.pipeline.cost
     assert rig.pipeline.touches == 900
     assert rig.text.count("(overload)") <= 4
+
+
+def test_a_flood_of_other_work_neither_starves_frames_nor_piles_them_up():
+    rig = placed()
+    rig.pipeline.touch_cost = 3 * PERIOD
+    stream(rig, 900)
+    assert rig.tally("points")["used"] >= 8
+    assert max(rig.pipeline.lags[:8]) < 0.3 + 2 * rig.pipeline.touch_cost
 
 
 def test_a_replay_drops_nothing():

@@ -13,7 +13,6 @@ _BY_TYPE = {
     "geometry_msgs/msg/PointStamped": "contact_point",
 }
 _DEPTH_ENCODINGS = ("16uc1", "mono16", "32fc1", "64fc1")
-_OURS = re.compile(r"/(gpis|vfc)/\w+$")  # the nodes' outputs, recorded with their inputs
 
 
 def role_of(bag: Bag, topic: str) -> str | None:
@@ -28,7 +27,10 @@ def role_of(bag: Bag, topic: str) -> str | None:
             return "matches"
         if words & {"contact", "contacts", "touch", "tactile"}:
             return "contacts"
-        return next((role for role in ("query", "clear") if topic.endswith(f"/{role}")), "points")
+        return next(
+            (role for role in ("query", "clear", "free_space") if topic.endswith(f"/{role}")),
+            "points",
+        )
     if "mask" in words:
         return "mask"
     encoding = encoding_of(first.content)
@@ -36,10 +38,6 @@ def role_of(bag: Bag, topic: str) -> str | None:
     if not is_depth or words & {"ir", "infra", "infrared", "thermal", "mono", "confidence"}:
         return "image"
     return "gel" if words & {"gel", "gelsight", "digit", "tactile"} else "depth"
-
-
-def is_ours(topic: str) -> bool:
-    return bool(_OURS.search(topic))
 
 
 def frame_in(bag: Bag, topic: str) -> str:

@@ -12,6 +12,7 @@ from vfc_gpis_ros.messages.wire import Message
 MAX_PIXELS = 2**25
 MAX_SIDE = 2**14
 _PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8"
+_RVL_NIBBLES = 9  # enough for a run of MAX_PIXELS
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _DEPTH_HEADER = struct.Struct("<iff")  # a format number, and the a and b of depth = a / (value - b)
 
@@ -29,7 +30,8 @@ def decompress(image: Message) -> Array:
     data, stated = bytes(image.data), image.format.lower()
     if "compresseddepth" not in stated or data.startswith(_PNG):
         return _decode(data, image.format)
-    values = _decode(data[_DEPTH_HEADER.size :], image.format)
+    body = data[_DEPTH_HEADER.size :]
+    values = _decode_rvl(body) if "rvl" in stated else _decode(body, image.format)
     if not stated.startswith("32f"):
         return values
     _, a, b = _DEPTH_HEADER.unpack_from(data)
@@ -49,6 +51,41 @@ def _decode(data: bytes, stated: str) -> Array:
             "format to png or jpeg, or use the raw topic.",
         )
     return pixels
+
+
+def _decode_rvl(data: bytes) -> Array:
+    """Wilson's RVL: a count of zeros, a count of values, those values as differences, and again."""
+    broken = Unusable("undecodable", "The RVL depth image is cut short or damaged.")
+    if len(data) < 12:
+        raise broken
+    width, height = struct.unpack_from("<II", data)
+    check_size(width, height)
+    numbers = _rvl_numbers(np.frombuffer(data, "<u4", len(data) // 4 - 2, 8))
+    runs, counts, place, left = [], [], 0, width * height
+    while left > 0 and place + 2 <= len(numbers):
+        zeros, values = numbers[place : place + 2].tolist()
+        runs += [zeros, values]
+        counts += [place, place + 1]
+        place, left = place + 2 + values, left - zeros - values
+    if left or not runs or place > len(numbers):
+        raise broken
+    zigzag = np.delete(numbers[:place], counts).astype(np.int32)
+    pixels = np.zeros(width * height, np.uint16)
+    pixels[np.repeat(np.arange(len(runs)) % 2 == 1, runs)] = np.cumsum(zigzag >> 1 ^ -(zigzag & 1))
+    return pixels.reshape(height, width)
+
+
+def _rvl_numbers(words: Array) -> Array:
+    """A nibble has three bits of a number, lowest first. Its top bit says that more follow."""
+    octets = words.astype(">u4").view(np.uint8)
+    nibbles = np.column_stack([octets >> 4, octets & 15]).ravel()
+    ends = np.flatnonzero(nibbles < 8)
+    numbers, longer = nibbles[ends].astype(np.uint32), np.arange(len(ends))
+    lengths = np.diff(ends, prepend=-1)
+    for back in range(1, _RVL_NIBBLES):
+        longer = longer[lengths[longer] > back]
+        numbers[longer] = numbers[longer] << 3 | nibbles[ends[longer] - back] & 7
+    return numbers
 
 
 def _stated_size(data: bytes) -> tuple[int, int] | None:

@@ -1,5 +1,6 @@
 """The queues between receiving a message and using it."""
 
+import itertools
 import threading
 import traceback
 from collections import deque
@@ -15,12 +16,19 @@ from vfc_gpis_ros.pipelines.tally import Tally
 MAX_MESSAGE_BYTES = 2**29
 # What one topic's live queue holds: ten seconds of contacts at 1 kHz, or a second of dense clouds.
 MAX_QUEUED, MAX_QUEUED_BYTES = 10_000, 2**27
+_MAX_READY = 32  # jobs for a topic whose messages cannot be replaced; the rest wait behind them
 _REPEAT_WARNING = 10.0  # seconds
 _OVERLOAD = Unusable(
     "overload",
     "Messages come faster than they can be used, so the newest are kept. To use them all, lower "
     "the sensor's rate or size, or choose a coarser resolution.",
 )
+
+
+class _Job(NamedTuple):
+    work: Work
+    arrival: float
+    since: float  # when it had all that it needs
 
 
 @dataclass
@@ -35,14 +43,9 @@ class Stream:
     waiting_bytes: int = 0
     obstacle: NotYet | None = None  # what the oldest message is waiting for
     blocked_at: float = -float("inf")  # the time before this does not count as lag
-    ready: int = 0
+    ready: deque[_Job] = field(default_factory=deque)
+    turns: deque[int] = field(default_factory=deque)  # one for each ready job; the lowest goes next
     warned_at: dict[str, float] = field(default_factory=dict)
-
-
-class _Job(NamedTuple):
-    stream: Stream
-    work: Work
-    ready_since: float
 
 
 class Inbox:
@@ -55,8 +58,9 @@ class Inbox:
             for place, topic in enumerate(each.topics)
         }
         self.last_problem = (-float("inf"), "")  # when, and what
+        self.lag = 0.0  # seconds from the arrival of the last job's message to its end
         self._host = host
-        self._jobs: deque[_Job] = deque()
+        self._turns = itertools.count()
         self.lock = threading.RLock()
 
     def put(self, role: str, topic: str, message: Message) -> None:
@@ -85,24 +89,28 @@ class Inbox:
         """Hand each waiting message to its input, until one has to wait on."""
         for stream in self.streams.values():
             for _ in range(len(stream.waiting)):
-                if not stream.waiting or not self._admit_oldest(stream, max_wait):
+                backed_up = len(stream.ready) >= _MAX_READY and not stream.input.frames
+                if backed_up or not stream.waiting or not self._admit_oldest(stream, max_wait):
                     break
 
     def work(self, max_lag: float) -> bool:
-        """Do the oldest job that is still worth doing. False if there is none."""
-        while self._jobs:
-            stream, work, ready_since = self._jobs.popleft()
-            stream.ready -= 1
-            replaceable = self._host.live and stream.input.frames and stream.ready > 0
-            if replaceable and self._host.now() - ready_since > max_lag:
+        """Do the job whose turn it is. False if there is none."""
+        streams = [stream for stream in self.streams.values() if stream.ready]
+        for stream in (each for each in streams if self._host.live and each.input.frames):
+            while len(stream.ready) > 1 and self._host.now() - stream.ready[0].since > max_lag:
+                # The next frame takes over the turn, or a busy pipeline would never use one.
+                del stream.ready[0], stream.turns[-1]
                 self.drop(stream, _OVERLOAD)
-                continue
-            if problem := self.attempt(work):
-                self.drop(stream, problem)
-            else:
-                stream.tally.used += 1
-            return True
-        return False
+        if not streams:
+            return False
+        stream = min(streams, key=lambda each: each.turns[0])
+        job, _ = stream.ready.popleft(), stream.turns.popleft()
+        if problem := self.attempt(job.work):
+            self.drop(stream, problem)
+        else:
+            stream.tally.used += 1
+            self.lag = self._host.now() - job.arrival
+        return True
 
     def attempt(self, work: Callable[[], object]) -> Unusable | None:
         """Do the work, and return what went wrong."""
@@ -149,8 +157,9 @@ class Inbox:
         elif works[0] is None:
             stream.tally.used += 1
         else:
-            stream.ready += 1
-            self._jobs.append(_Job(stream, works[0], max(received.arrival, stream.blocked_at)))
+            since = max(received.arrival, stream.blocked_at)
+            stream.ready.append(_Job(works[0], received.arrival, since))
+            stream.turns.append(next(self._turns))
         return True
 
     def _remove(self, stream: Stream, place: int) -> None:

@@ -198,4 +198,6 @@ class Pipeline(Generic[S]):
         when, drop = self.inbox.last_problem
         advice = self.advice() if self._advising else []
         problems = self.problems() + (advice or [drop] * (self.host.now() - when < _RECENT))
-        return write_diagnostics(self.host.ros_time(), self.name, problems, self.summary())
+        summary = self.summary()
+        summary["status"]["lag"] = round(self.inbox.lag, 3)
+        return write_diagnostics(self.host.ros_time(), self.name, problems, summary)
