@@ -1,4 +1,4 @@
-"""gpis_node fed over DDS in real time, with a reader on its 5 Hz mesh: drops, latency and memory."""
+"""gpis_node fed over DDS in real time, while its mesh is read: drops, latency and memory."""
 
 import argparse
 import time

@@ -75,7 +75,8 @@ def run_phase(client, feed, latencies, seconds, rate):
             used, cpu = client.count(node.name, COUNTED[node.name]) - used, node.cpu_seconds() - cpu
             reading = Reading(node.megabytes(), np.median(lags or [np.inf]), used, cpu)
             readings[node.name].append(reading)
-            line += f" | {node.name} used {used:6} {reading.megabytes:5.0f} MB lag {1000 * reading.lag:5.0f} ms"
+            line += f" | {node.name} used {used:6} {reading.megabytes:5.0f} MB"
+            line += f" lag {1000 * reading.lag:5.0f} ms"
         print(line, flush=True)
     return readings
 
@@ -85,7 +86,8 @@ def faults_in(readings):
         middle, end = np.mean(rows[3:6], axis=0), np.mean(rows[-3:], axis=0)
         for column, (factor, margin) in enumerate([FLAT_MEMORY, FLAT_LAG]):
             if end[column] > factor * middle[column] + margin:
-                yield f"{name}: {Reading._fields[column]} grew from {middle[column]:.3g} to {end[column]:.3g}"
+                what = f"{name}: {Reading._fields[column]}"
+                yield f"{what} grew from {middle[column]:.3g} to {end[column]:.3g}"
         if any(np.isinf(row.lag) for row in rows):
             yield f"{name}: no output for a whole window"
 

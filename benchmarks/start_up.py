@@ -45,5 +45,6 @@ if __name__ == "__main__":
         line = f"{title}: ready in {min(until_ready(*node) for _ in range(3)):.2f} s"
         if not options.warm_only:
             with tempfile.TemporaryDirectory() as cache:
-                line += f"; {until_ready(*node, os.environ | {'NUMBA_CACHE_DIR': cache}):.0f} s the first time"
+                first = until_ready(*node, os.environ | {"NUMBA_CACHE_DIR": cache})
+            line += f"; {first:.0f} s the first time"
         print(line)

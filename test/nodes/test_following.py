@@ -76,7 +76,8 @@ with harness.Client() as client:
     client.advertise("points", wire.CLOUD, harness.BEST_EFFORT)
     client.spin(1.0)
     for second in range(1, 11):
-        client.publish("points", wire.CLOUD, clouds.write_cloud(second, "camera", numpy.zeros((300_000, 3))))
+        data = clouds.write_cloud(second, "camera", numpy.zeros((300_000, 3)))
+        client.publish("points", wire.CLOUD, data)
         client.spin(0.1)
     client.spin(1.0)
 """

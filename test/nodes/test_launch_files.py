@@ -1,0 +1,107 @@
+"""The launch files, parameter files and RViz configuration name only what the nodes have."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from vfc_gpis_ros.nodes.host import NodeHost
+from vfc_gpis_ros.nodes.sim_node import SimulationSettings
+from vfc_gpis_ros.pipelines.motion import MotionPipeline
+from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+
+ROOT = Path(__file__).parents[2]
+LAUNCH_FILES = sorted((ROOT / "launch").glob("*.xml"))
+PIPELINES = {each.name: each for each in (SurfacePipeline, MotionPipeline)}
+SETTINGS = {name: each.settings_type for name, each in PIPELINES.items()} | {
+    "sim": SimulationSettings
+}
+RVIZ_TYPES = {
+    "Marker": "visualization_msgs/msg/Marker",
+    "PointCloud2": "sensor_msgs/msg/PointCloud2",
+    "Image": "sensor_msgs/msg/Image",
+    "PoseArray": "geometry_msgs/msg/PoseArray",
+    "PoseWithCovariance": "geometry_msgs/msg/PoseWithCovarianceStamped",
+}
+
+
+@pytest.fixture
+def pipelines(client):
+    """With tracking on, so that they have every topic."""
+    host, motion = NodeHost(client.node), MotionPipeline.settings_type(track=True)
+    return {"gpis": SurfacePipeline(SETTINGS["gpis"](), host), "vfc": MotionPipeline(motion, host)}
+
+
+def included(include):
+    return ROOT / "launch" / include.get("file").removeprefix("$(dirname)/")
+
+
+def arguments_of(path):
+    launch = ElementTree.parse(path).getroot()
+    own = {each.get("name") for each in launch.findall("arg")}
+    return own.union(*(arguments_of(included(each)) for each in launch.iter("include")))
+
+
+@pytest.mark.parametrize("path", LAUNCH_FILES, ids=lambda path: path.name)
+def test_a_launch_file_uses_what_exists(path, pipelines):
+    text, launch = path.read_text(), ElementTree.parse(path).getroot()
+    declared = {each.get("name") for tag in ("arg", "let") for each in launch.findall(tag)}
+    assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared
+    assert all(each.get("description") for each in launch.findall("arg"))
+    for shared in re.findall(r"\$\(find-pkg-share vfc_gpis_ros\)/([\w./]+)", text):
+        assert (ROOT / shared).is_file()
+    for include in launch.iter("include"):
+        assert {each.get("name") for each in include} <= arguments_of(included(include))
+    for node in launch.findall("node[@pkg='vfc_gpis_ros']"):
+        name = node.get("name")
+        assert node.get("exec") == f"{name}_node"
+        given = {each.get("name") for each in node.iter("param")} | set(
+            re.findall(r"(\w+):=", text)
+        )
+        assert given <= {"use_sim_time", *(each.name for each in SETTINGS[name].describe())}
+        if name in pipelines:
+            inputs = {topic for each in pipelines[name].inputs for topic in each.topics}
+            assert {each.get("from") for each in node.iter("remap")} <= inputs
+
+
+def test_launch_files_connect_to_real_outputs_and_services(pipelines):
+    offered = {
+        name + topic.removeprefix("~")
+        for name, each in pipelines.items()
+        for topic in [*(o.topic for o in each.outputs), *(s.name for s in each.services)]
+    }
+    text = "".join(path.read_text() for path in LAUNCH_FILES)
+    used = set(re.findall(r"\b(?:gpis|vfc)/\w+", text))
+    assert {"vfc/mask", "gpis/next_touches"} <= used <= offered
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda path: path.name
+)
+def test_a_parameter_file_holds_valid_settings(path):
+    for key, section in yaml.safe_load(path.read_text()).items():
+        values = section["ros__parameters"]
+        settings = SETTINGS[key.removeprefix("/**/")].from_values(values)
+        assert settings.resolution == values["resolution"]
+
+
+def test_rviz_shows_every_output_that_it_can_with_matching_qos(pipelines):
+    config = yaml.safe_load((ROOT / "config/vfc_gpis.rviz").read_text())["Visualization Manager"]
+    assert config["Global Options"]["Fixed Frame"] == pipelines["gpis"].settings.view_frame
+    shown = {
+        each["Topic"]["Value"]: (
+            RVIZ_TYPES[each["Class"].removeprefix("rviz_default_plugins/")],
+            each["Topic"]["Durability Policy"] == "Transient Local",
+        )
+        for each in config["Displays"]
+        if "Topic" in each
+    }
+    showable = {
+        name + output.topic.removeprefix("~"): (output.type, output.latched)
+        for name, each in pipelines.items()
+        for output in each.outputs
+        if output.type in RVIZ_TYPES.values() and output.topic != "~/flow"  # RViz has no 32FC2
+    }
+    assert shown == showable
