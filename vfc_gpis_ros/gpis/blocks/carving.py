@@ -45,8 +45,8 @@ def carve(grid: Grid, frame: Frame, relative_noise: Array) -> None:
             if cell.felt or not ends_beyond(front[tile], beyond):
                 continue
             beyond += single(P[6]) * relative_noise[bits[tile] >> BAND_SHIFT] * projected[2]
-            if _all_end_beyond(front, tile, beyond):
-                cell.evidence -= 1
+            if (P[7] == 0 and ends_beyond(front[tile], beyond)) or _all_end_beyond(front, tile, beyond):
+                cell.evidence -= int(P[47])
                 if cell.evidence <= 0:
                     remove_cell(grid, block, member)
 

@@ -30,7 +30,7 @@ from vfc_gpis_ros.gpis.vectors import (
     store_columns,
     times,
 )
-from vfc_gpis_ros.lanes import WIDTH, Lanes, greater, load, spread, store, where
+from vfc_gpis_ros.lanes import WIDTH, Lanes, first, greater, load, spread, store, where
 from vfc_gpis_ros.gpis.tune import P
 
 RADIUS = 2.0
@@ -43,6 +43,8 @@ class Nearby(NamedTuple):
     points: Array  # (3, N), relative to the block's corner
     normals: Array  # (3, N)
     variance: Array
+    trust: Array
+    chosen: Array
 
 
 class Nodes(NamedTuple):
@@ -58,12 +60,12 @@ class Nodes(NamedTuple):
 
 @step
 def empty_field() -> tuple[Nearby, Nodes]:
-    surfels, sides = np.empty((7, 27 * SLOTS), single), np.empty((9, 2 * NODES), single)
+    surfels, sides = np.empty((8, 27 * SLOTS), single), np.empty((9, 2 * NODES), single)
     places = np.full((3, NODES), single(-99))
     for node in range(125):
         set_column(places, node, (node // 25, node // 5 % 5, node % 5))
     nodes = Nodes(places, sides[0], sides[1], sides[2], sides[3:6], sides[6:9])
-    return Nearby(surfels[0:3], surfels[3:6], surfels[6]), nodes
+    return Nearby(surfels[0:3], surfels[3:6], surfels[6], surfels[7], np.empty(27 * SLOTS, np.uint32)), nodes
 
 
 @inline
@@ -78,7 +80,7 @@ def gather_surfels(grid: Grid, block: int, nearby: Nearby) -> int:
             at = np.uint32(count)
             set_column(nearby.points, at, (x, y, z))
             set_column(nearby.normals, at, vector(surfel.normal))
-            nearby.variance[at] = surfel.variance
+            nearby.variance[at], nearby.trust[at] = surfel.variance, surfel.trust
             count += (dot(gap, gap) < single(RADIUS**2)) & (surfel.variance > 0)
     return count
 
@@ -96,38 +98,57 @@ def _beyond(coordinate: float, half: float) -> float:
 
 @inline
 def blend(nearby: Nearby, count: int, nodes: Nodes) -> bool:
-    """Fill in the nodes. Returns whether they have back sides."""
-    two_sided, zero = _may_oppose(nearby, count), spread(0)
+    """Fill in the nodes. Returns whether any has a back side."""
+    may_oppose, two_sided, zero = _may_oppose(nearby, count), False, spread(0)
     for start in range(0, NODES, WIDTH):
-        places = columns(nodes.places, start)
-        facing = _nearest_normal(nearby, count, places) if two_sided else (zero, zero, zero)
-        for side in range(1 + two_sided):
-            weight = value = variance = zero
+        places, reached = columns(nodes.places, start), _reaching(nearby, count, start)
+        facing = _nearest_normal(nearby, reached, places) if may_oppose else (zero, zero, zero)
+        store(nodes.weight, NODES + start, zero)
+        for side in range(2):
+            weight = value = variance = other_side = zero
             normal = centre = zero, zero, zero
-            for index in range(count):
-                offset, its_normal = (
-                    minus(column(nearby.points, index), places),
-                    column(nearby.normals, index),
-                )
-                share = greater(1 - dot(offset, offset) * (1 / RADIUS**2), 0)
-                share *= share
-                share *= share
-                share = where(share > 1e-4, share * share, 0)
-                if two_sided:
-                    turn = dot(facing, its_normal)
-                    share = where(turn < OPPOSED if side else turn >= OPPOSED, share, 0)
+            for turn in range(reached):
+                index = nearby.chosen[turn]
+                offset = minus(column(nearby.points, index), places)
+                share, its_normal = _kernel(offset) * nearby.trust[index], column(nearby.normals, index)
+                if may_oppose:
+                    cosine = dot(facing, its_normal)
+                    belongs = cosine < OPPOSED if side else cosine >= OPPOSED
+                    share, other_side = where(belongs, share, 0), other_side + where(belongs, 0, share)
                 weight += share
                 value -= share * dot(offset, its_normal)
                 variance += share * nearby.variance[index]
                 normal, centre = along(normal, its_normal, share), along(centre, offset, share)
             at, scale = side * NODES + start, where(weight > 0, 1 / weight, 0)
-            store(nodes.weight, at, weight)
             normal, centre = times(normal, scale), times(centre, scale)
+            store(nodes.weight, at, weight)
             store(nodes.value, at, value * scale * P[20] - (1 - P[20]) * dot(normal, centre))
             store(nodes.variance, at, variance * scale)
             store_columns(nodes.normals, at, normal)
             store_columns(nodes.centres, at, centre)
+            if first(other_side > 0) == WIDTH:
+                break
+            two_sided = True
     return two_sided
+
+
+@inline
+def _kernel(offset: Vector) -> Lanes:
+    share = 1 - dot(offset, offset) * (1 / RADIUS**2)
+    share = where(share > 0.1, share * share, 0)  # the tail would underflow, which is slow
+    share *= share
+    return share * share
+
+
+@inline
+def _reaching(nearby: Nearby, count: int, start: int) -> int:
+    """Choose the surfels near the one or two slabs that hold the sixteen nodes from `start`."""
+    low, high = single(start // 25 - RADIUS), single(min((start + WIDTH - 1) // 25, SIDE) + RADIUS)
+    reached = 0
+    for index in range(count):
+        nearby.chosen[np.uint32(reached)] = index
+        reached += (low < nearby.points[0, index]) & (nearby.points[0, index] < high)
+    return reached
 
 
 @inline
@@ -146,7 +167,8 @@ def _may_oppose(nearby: Nearby, count: int) -> bool:
 def _nearest_normal(nearby: Nearby, count: int, places: Vector) -> Vector:
     x = y = z = spread(0)
     least: Lanes = spread(np.inf)
-    for index in range(count):
+    for turn in range(count):
+        index = nearby.chosen[turn]
         offset = minus(column(nearby.points, index), places)
         square, (a, b, c) = dot(offset, offset), column(nearby.normals, index)
         nearer = square < least

@@ -43,6 +43,7 @@ SURFEL = np.dtype(
         ("normal", *_VECTOR),
         ("source_weight", np.float32),  # 0 for a cell that was never fitted
         ("source_position", *_VECTOR),
+        ("trust", np.float32),
     ],
     align=True,
 )

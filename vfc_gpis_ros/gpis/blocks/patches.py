@@ -121,7 +121,7 @@ def _choose_sides(nodes: Nodes, codes: Array, low: int, way: int, sides: Array) 
         side = np.int64(low + _CORNERS[corner])
         front = dot(column(nodes.normals, side), facing)
         back = dot(column(nodes.normals, side + NODES), facing)
-        if front < P[30] * way and back > max(front, single(0)):
+        if front < 0 and codes[side + NODES] < 256 and back > 0:
             side += NODES
         elif front < (P[31] if way > 0 else P[32]):
             return 0

@@ -71,7 +71,7 @@ def refit(grid: Grid, blocks: Array) -> None:
         for seed in range(own):
             if not done[seed]:
                 sheet = label_sheet(halo, own, count, done, seed, gp, source)
-                if sheet.count - 2 * P[22] >= FEWEST_CELLS or grid.cells[halo.numbers[seed]].felt:
+                if sheet.count - 2 * P[22] >= P[46] or grid.cells[halo.numbers[seed]].felt:
                     _correct(grid, halo, gp, sheet, source, gradients)
 
 
@@ -116,6 +116,7 @@ def _correct(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet, source: Array, gradie
         move = times(gradient, height / dot(gradient, gradient))
         set_vector(surfel.position, minus(vector(cell.position), move))
         set_vector(surfel.normal, unit(gradient))
+        surfel.trust = cell.frames ** P[50] * cell.weight ** P[51]
         own = variance_at_label(gp, label, prior) / dot(gradient, gradient)
         turn = single(1) - dot(unit(vector(cell.normal)), sheet.normal)
         surfel.variance = (

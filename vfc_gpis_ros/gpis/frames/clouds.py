@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.gaps import fill_gaps
 from vfc_gpis_ros.gpis.frames.tiles import (
@@ -18,6 +19,7 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     NEAREST,
     TILE,
     Tiles,
+    coarsening,
     deposit,
     empty_if_mixed,
     empty_tiles,
@@ -30,6 +32,7 @@ from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
     column,
+    columns,
     dot,
     minus,
     plus,
@@ -44,11 +47,12 @@ from vfc_gpis_ros.gpis.vectors import (
 )
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along
 from vfc_gpis_ros.lanes import WIDTH, columns_of_rows, greater, least, lesser, root, spread, store
-from vfc_gpis_ros.lanes import total, where
+from vfc_gpis_ros.lanes import floor, lane_numbers, load, total, where
 
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
-TILES_PER_POINT = 8  # at most, so that memory follows the cloud and not its extent
+MOST_TILES = 2_000_000
+TILES_PER_POINT = 4  # at most, so that memory follows the cloud and not its extent
 HIDDEN_SHARE = 0.1  # edges alone hide fewer points than this behind others in their tiles
 MOST_LAYERS = 8
 CUBE = np.concatenate([np.eye(3), -np.eye(3)])
@@ -79,7 +83,7 @@ def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
         for layer in range(MOST_LAYERS):
             if left <= HIDDEN_SHARE * face.inside:
                 break
-            frame, left = _peel(face, left, cloud.origin, angle)
+            frame, left = _peel(face, left, cloud.origin, angle, layer == 0)
             yield frame, layer == 0
 
 
@@ -99,7 +103,7 @@ def _survey(cloud: Cloud) -> tuple[Array, float]:
             if contains(cloud.box, plus(singles(cloud.origin), ray)):
                 ranges[count] = length
                 count += 1
-    angle = TILE / typical_depth(ranges[:count]) if count else 0.0
+    angle = P[37] / typical_depth(ranges[:count]) if count else 0.0
     return np.array(unit(forward)), min(angle, COARSEST_TILE)
 
 
@@ -145,22 +149,27 @@ def _projected(cloud: Cloud, direction: Array, widest: float) -> Projected:
 
 
 @kernel
-def _peel(face: Projected, count: int, origin: Array, angle: float) -> tuple[Frame, int]:
-    """The frame of the frontmost of `count` points. Those behind stay in `face`, and are counted."""
+def _peel(face: Projected, count: int, origin: Array, angle: float, bridged: bool) -> tuple[Frame, int]:
+    """The frame of the frontmost of `count` points. Those behind stay in `face`, counted."""
     low = face.extent[0, 0], face.extent[0, 1]
     width, height = face.extent[1, 0] - low[0], face.extent[1, 1] - low[1]
-    most = TILES_PER_POINT * count + 4096
+    most = min(TILES_PER_POINT * count + 4096, MOST_TILES)
     angle = max(angle, np.sqrt(width * height / most), max(width, height) / np.sqrt(8 * most), 1e-6)
-    # The spare tile on each side takes what rounding puts past the extent.
-    tiles = empty_tiles(int(height / angle) + 3, int(width / angle) + 3)
-    corner = single(low[0] - (BORDER + 1) * angle), single(low[1] - (BORDER + 1) * angle)
-    for index in range(face.points.shape[1]):
-        if face.points[2, index] > 0:
-            deposit(tiles, _in_tiles(column(face.points, index), corner, single(1 / angle)))
+    homes = np.empty(face.points.shape[1], single)
+    for is_last in False, True:
+        # The spare tile on each side takes what rounding puts past the extent.
+        tiles = empty_tiles(int(height / angle) + 3, int(width / angle) + 3)
+        corner = single(low[0] - (BORDER + 1) * angle), single(low[1] - (BORDER + 1) * angle)
+        _sum_into(tiles, face.points, corner, single(1 / angle), homes)
+        factor = min(coarsening(tiles, angle), 4)
+        if is_last or factor < 1.25:
+            break
+        angle *= factor
     jump = smallest_jump(tiles, angle)
-    behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), jump)
+    behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
     sums_to_means(tiles)
-    fill_gaps(tiles, jump)
+    if bridged:
+        fill_gaps(tiles, jump)
 
     rays = np.empty((3, 3))
     right, down, forward = column(face.axes, 0), column(face.axes, 1), column(face.axes, 2)
@@ -171,24 +180,52 @@ def _peel(face: Projected, count: int, origin: Array, angle: float) -> tuple[Fra
 
 
 @step
+def _sum_into(tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array) -> None:
+    """As `deposit` does, with a tile's six numbers in one set of lanes. `homes` gets each point's
+    tile, or 0 for a point that is left out."""
+    rows, width = tiles.q.shape
+    for start in range(0, len(homes), WIDTH):
+        start = min(start, len(homes) - WIDTH)
+        u, v, q = _in_tiles(columns(points, start), corner, scale)
+        store(homes, start, where(q > 0, floor(v) * width + floor(u), 0))
+    sums, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
+    sums = sums[-np.int64(sums.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
+    lane = lane_numbers()
+    for index in range(len(homes)):
+        home, (x, y, q) = np.uint32(homes[index]), column(points, index)
+        point = where(lane < 1, x, where(lane < 2, y, where(lane < 3, 1, q)))
+        old = load(sums, home * WIDTH)
+        extreme = where(lane < 5, greater(old, point), lesser(old, point))
+        new = where(lane < 4, old + point, extreme)
+        store(sums, home * WIDTH, where(spread(np.int32(is_used[home])) > 0, new, point))
+        is_used[home] = True
+    for v in range(BORDER, rows - BORDER):
+        for u in range(width):
+            if is_used[v * width + u]:
+                at, its = (v, u), sums[(v * width + u) * WIDTH :]
+                tiles.u[at] = (its[0] - its[2] * corner[0]) * scale
+                tiles.v[at] = (its[1] - its[2] * corner[1]) * scale
+                tiles.points[at], tiles.q[at], tiles.front[at], tiles.back[at] = its[2], its[3], its[4], its[5]
+
+
+@step
 def _keep_fronts(
-    tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, jump: float
+    tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array, jump: float
 ) -> int:
-    mixed = np.empty(tiles.q.shape, np.bool_)
-    for v in range(mixed.shape[0]):
-        for u in range(mixed.shape[1]):
-            mixed[v, u] = empty_if_mixed(tiles, v, u, jump)
-    behind = 0
-    for index in range(points.shape[1]):
-        if points[2, index] > 0:
-            point = _in_tiles(column(points, index), corner, scale)
-            at = np.uint32(point[1]), np.uint32(point[0])
-            if mixed[at]:
-                if point[2] < tiles.back[at]:
-                    behind += 1
-                    continue
-                deposit(tiles, point)
-            points[2, index] = 0
+    rows, width = tiles.q.shape
+    mixed, behind = np.empty(rows * width, np.bool_), 0
+    for v in range(rows):
+        for u in range(width):
+            mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
+    for index in range(len(homes)):
+        home = np.uint32(homes[index])
+        if mixed[home]:
+            at = home // np.uint32(width), home % np.uint32(width)
+            if points[2, index] < tiles.back[at]:
+                behind += 1
+                continue
+            deposit(tiles, at, _in_tiles(column(points, index), corner, scale))
+        points[2, index] = 0
     return behind
 
 

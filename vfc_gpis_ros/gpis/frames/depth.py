@@ -3,6 +3,7 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.tiles import (
     BORDER,
@@ -10,6 +11,7 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     NEAREST,
     TILE,
     Tiles,
+    coarsening,
     deposit,
     empty_if_mixed,
     empty_tiles,
@@ -19,7 +21,7 @@ from vfc_gpis_ros.gpis.frames.tiles import (
 )
 from vfc_gpis_ros.gpis.vectors import along, column, matrix_of, product, set_row, single, singles
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle, pinhole_along
-from vfc_gpis_ros.lanes import WIDTH, greater, lesser, load, spread, store, where
+from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
 
 FEWEST_TILES = 24  # across the image, so that planes can be fitted however coarse the cells are
 
@@ -36,8 +38,13 @@ def depth_frame(
     """`depth` is float32 metres and at least 16 wide. `origin` and the crop `box` are in cells."""
     pixel_rays = _rays(camera, rotation, 1.0, 0.0)
     side = _tile_side(depth, pixel_rays, origin, resolution, box)
-    pinhole = pinhole_along(origin, _rays(camera, rotation, float(side), BORDER * side + 0.5))
-    tiles = _summed(depth, resolution, side)
+    for is_last in False, True:
+        pinhole = pinhole_along(origin, _rays(camera, rotation, float(side), BORDER * side + 0.5))
+        tiles = _summed(depth, resolution, side)
+        wanted = int(side * min(coarsening(tiles, tile_angle(pinhole)), 4) + 0.5)
+        if is_last or wanted <= side:
+            break
+        side = wanted
     jump = smallest_jump(tiles, tile_angle(pinhole))
     for row in range(BORDER, tiles.q.shape[0] - BORDER):
         for place in range(BORDER, tiles.q.shape[1] - BORDER):
@@ -77,7 +84,7 @@ def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float,
         return 1
     x, y, z = column(rays, 0)
     footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
-    return max(1, min(int(TILE / footprint + 0.3), width // FEWEST_TILES))
+    return max(1, min(int(P[37] / footprint + 0.3), width // FEWEST_TILES))
 
 
 @step
@@ -87,17 +94,19 @@ def _summed(depth: DepthImage, resolution: float, side: int) -> Tiles:
     tiles = empty_tiles(-(-height // side), -(-width // side))
     band = empty_tiles(0, width)
     for top in range(0, height, side):
+        start, end = width, 0
         for left in range(0, width, WIDTH):
-            _sum_down(depth, resolution, top, side, min(left, width - WIDTH), band)
-        for left in range(0, width, side):
+            if _sum_down(depth, resolution, top, side, min(left, width - WIDTH), band):
+                start, end = min(start, left), min(left + WIDTH, width)
+        for left in range(max(start - WIDTH, 0) // side * side, end, side):
             _sum_across(band, left, min(left + side, width), side, tiles, BORDER + top // side)
     return tiles
 
 
 @inline
 def _sum_down(
-    depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles
-) -> None:
+    depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles) -> bool:
+    """Returns whether any of these columns has a return."""
     points = v = q = front = spread(0)
     back = spread(np.inf)
     for y in range(top, min(top + side, len(depth))):
@@ -114,6 +123,7 @@ def _sum_down(
     store(band.q, (0, left), q)
     store(band.front, (0, left), front)
     store(band.back, (0, left), back)
+    return bool(first(points > 0) < WIDTH)
 
 
 @inline
@@ -146,7 +156,7 @@ def _refill_front(
         for x in range(left, min(left + side, depth.shape[1])):
             q = single(resolution) / depth[y, x]
             if tiles.back[row, place] <= q < 1 / NEAREST:
-                deposit(tiles, (_place(x, side), _place(y, side), q))
+                deposit(tiles, (row, place), (_place(x, side), _place(y, side), q))
 
 
 @inline

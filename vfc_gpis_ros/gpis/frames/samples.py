@@ -93,13 +93,13 @@ def _fill(
             off = abs(one / fitted - depth) - single(P[0]) * max(across, down)
             if (
                 facing < single(GRAZING**2) * dot(ray, ray)
-                or (off > 0 and off * off > single(12) * variance)
+                or (off > 0 and off * off > P[43] * variance)
                 or max(across, down) > LONGEST_TILE
                 or not contains(box, along(origin, ray, depth))
             ):
                 continue
             parts_u, parts_v = _parts(across), _parts(down)
-            weight = one / (variance * (facing + single(P[1])) * single(parts_u * parts_v))
+            weight = one / ((variance * (facing + P[1]) + P[48] ** 2 / facing ** P[49]) * single(parts_u * parts_v))
             if count + parts_u * parts_v > len(samples.weights):
                 count += parts_u * parts_v
                 continue
@@ -123,7 +123,7 @@ def _length(slope: float, depth: float, angle: float) -> float:
 
 @inline
 def _parts(length: float) -> int:
-    return 1 + int(length * single(1 / SPACING))
+    return 1 + int(length * P[42])
 
 
 @inline

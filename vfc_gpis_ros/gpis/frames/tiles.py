@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.vectors import Vector, single
 from vfc_gpis_ros.lanes import WIDTH, load, store, where
@@ -41,9 +42,8 @@ def empty_tiles(rows: int, columns: int) -> Tiles:
 
 
 @inline
-def deposit(tiles: Tiles, point: Vector) -> None:
+def deposit(tiles: Tiles, at: tuple[int, int], point: Vector) -> None:
     u, v, q = point
-    at = np.uint32(v), np.uint32(u)
     tiles.u[at] += u
     tiles.v[at] += v
     tiles.q[at] += q
@@ -69,10 +69,11 @@ def typical(values: Array) -> float:
     """The mean of non-negative values, with the far tail cut off."""
     mean = single(np.inf)
     for _ in range(6):
-        limit, mean = single(3) * mean, single(0)
+        limit, total, count = single(3) * mean, single(0), single(1e-9)
         for index in range(len(values)):
-            mean += min(values[index], limit)
-        mean /= single(max(len(values), 1))
+            total += values[index] if values[index] <= limit else single(0)
+            count += single(values[index] <= limit)
+        mean = total / count
     return float(mean)
 
 
@@ -100,7 +101,24 @@ def smallest_jump(tiles: Tiles, tile_angle: float) -> float:
                 between = abs(q - tiles.q[right] / tiles.points[right])
                 jitter[count] = (between + tiles.front[here] - tiles.back[here]) / q
                 count += 1
-    return max(STEEPEST * tile_angle, JUMP_PER_JITTER * typical(jitter[:count]))
+    return max(P[35] * tile_angle, P[36] * typical(jitter[:count]))
+
+
+@step
+def coarsening(tiles: Tiles, tile_angle: float) -> float:
+    """How much longer the tiles should be for their noise to leave a normal. `tiles` holds sums."""
+    rows, columns = tiles.q.shape
+    stride = 1 + int(np.sqrt(rows * columns / 2000))
+    bends, count = np.empty((rows // stride + 1) * (columns // stride + 1), single), 0
+    for row in range(BORDER, rows - BORDER, stride):
+        for column in range(BORDER, columns - BORDER, stride):
+            a, b, c = (row, column - 1), (row, column), (row, column + 1)
+            if min(tiles.points[a], tiles.points[b], tiles.points[c]) > 0:
+                q = tiles.q[b] / tiles.points[b]
+                bends[count] = abs(tiles.q[a] / tiles.points[a] + tiles.q[c] / tiles.points[c] - 2 * q) / q
+                count += 1
+    # The mean size of a second difference is twice the standard deviation.
+    return float(np.sqrt(typical(bends[:count]) / 2 / tile_angle / P[52]))
 
 
 @inline
