@@ -105,3 +105,25 @@ def test_rviz_shows_every_output_that_it_can_with_matching_qos(pipelines):
         if output.type in RVIZ_TYPES.values() and output.topic != "~/flow"  # RViz has no 32FC2
     }
     assert shown == showable
+
+
+def test_the_recipes_hold_valid_settings_and_arguments():
+    text = (ROOT / "docs/recipes.md").read_text().replace("\\\n", "")
+    files = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    commands = re.findall(r"ros2 launch vfc_gpis_ros (\S+)(.*)", text)
+    assert files and commands
+    for key, section in (item for each in files for item in yaml.safe_load(each).items()):
+        for name in PIPELINES if key == "/**" else [key.removeprefix("/**/")]:
+            SETTINGS[name].from_values(section["ros__parameters"])
+    for name, arguments in commands:
+        assert set(re.findall(r"(\w+):=", arguments)) <= arguments_of(ROOT / "launch" / name)
+
+
+def test_the_docs_name_every_topic_service_and_launch_file(pipelines):
+    quoted = set(re.findall(r"`([^`\n]+)`", (ROOT / "docs/nodes.md").read_text()))
+    names = {path.name for path in LAUNCH_FILES}.union(*map(arguments_of, LAUNCH_FILES))
+    names |= {each.name for each in SimulationSettings.describe()}
+    for each in pipelines.values():
+        names |= {topic for wanted in each.inputs for topic in wanted.topics}
+        names |= {output.topic for output in each.outputs} | {s.name for s in each.services}
+    assert names <= quoted
