@@ -2,8 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
-from scipy.spatial.distance import cdist
 
 from vfc_gpis_ros.arrays import Array, Points
 
@@ -38,6 +36,8 @@ class ThinPlateGP:
         centre: ArrayLike | None = None,
         radius: float | None = None,
     ) -> None:
+        from scipy.linalg import LinAlgError, cho_solve, cholesky  # slow to import
+
         self.points = _finite_points(points, "points")
         count = len(self.points)
         if not 0 < count <= MAX_POINTS:
@@ -74,6 +74,8 @@ class ThinPlateGP:
 
     def predict(self, queries: ArrayLike) -> tuple[Array, Array]:
         """Mean k^T (K + noise^2 I)^-1 y and variance k(0) - k^T (K + noise^2 I)^-1 k, each (M,)."""
+        from scipy.linalg import solve_triangular
+
         means, variances = [], []
         for batch in self._batches(queries):
             cross = self._covariance(batch)
@@ -86,13 +88,13 @@ class ThinPlateGP:
         """The mean's gradient, (M, 3), from dk/dx = 6 (r - C) (x - x') / C^3."""
         gradients = []
         for batch in self._batches(queries):
-            pull = (cdist(batch, self.points) - self.span) * self._weights
+            pull = (_distances(batch, self.points) - self.span) * self._weights
             here, there = batch - self.centre, self.points - self.centre
             gradients.append(pull.sum(1, keepdims=True) * here - pull @ there)
         return np.concatenate(gradients) * 6 * self.prior_variance / self.span**3
 
     def _covariance(self, queries: Points) -> Array:
-        return self.prior_variance * thin_plate(cdist(queries, self.points) / self.span)
+        return self.prior_variance * thin_plate(_distances(queries, self.points) / self.span)
 
     def _batches(self, queries: ArrayLike) -> list[Points]:
         points = self._in_region(_finite_points(queries, "queries"), "queries")
@@ -106,6 +108,12 @@ class ThinPlateGP:
                 f"radius {self.radius:.4g}. Make the model with a larger radius."
             )
         return points
+
+
+def _distances(first: Points, second: Points) -> Array:
+    from scipy.spatial.distance import cdist
+
+    return cdist(first, second)
 
 
 def _finite_points(points: ArrayLike, name: str) -> Points:

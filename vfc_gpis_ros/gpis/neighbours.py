@@ -20,7 +20,7 @@ def thinned(count: int, most: int) -> Array:
     """At most `most` indices below `count`, evenly over them but with no period to alias."""
     if count <= most:
         return np.arange(count)
-    return np.unique((np.arange(most) * _GOLDEN % 1 * count).astype(np.int64))
+    return ((np.arange(most) + np.arange(most) * _GOLDEN % 1) * (count / most)).astype(np.int64)
 
 
 def spread_out(features: Array, count: int, gap: float = 0.0, first: int = 1) -> Array:

@@ -134,7 +134,7 @@ class Felt:
             return
         seen = self._seen.surfels()
         if has_new_frames:
-            self._drop_balls_crossing(seen, self.time + 1)
+            self._drop_balls_crossing(seen, self.time + 1, _OBJECT_SIZE)
             self._drop_ghosts()
         if self._new_balls:
             self._sweep(np.concatenate(self._new_balls), seen)
@@ -168,12 +168,12 @@ class Felt:
     def _touch(self, new: Array) -> None:
         new = merged_contacts(new, self._resolution)
         self._drop_balls_crossing(
-            Surfels(new["point"], new["normal"], new["variance"]), new["time"]
+            Surfels(new["point"], new["normal"], new["variance"]), new["time"], 3 * self._resolution
         )
         self.contacts = merged_contacts(np.concatenate([self.contacts, new]), self._resolution)
         self._changed()
 
-    def _drop_balls_crossing(self, surface: Surfels, times: Array | int) -> None:
+    def _drop_balls_crossing(self, surface: Surfels, times: Array | int, reach: float) -> None:
         """A surface across an older path was put there since, so the paths round it are stale."""
         backward = self.balls.copy()
         backward["time"] *= -1
@@ -183,7 +183,7 @@ class Felt:
         times = np.broadcast_to(times, len(surface.points))
         found = swept_through(surface.points, surface.variance, -times, backward, self._resolution)
         if found.any():
-            near = within(self.balls["point"], surface.points[found], _OBJECT_SIZE)
+            near = within(self.balls["point"], surface.points[found], reach)
             self.balls = self.balls[~near | (self.balls["time"] >= times[found].max())]
             self.revision += 1
 

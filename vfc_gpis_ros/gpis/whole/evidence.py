@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.mesh import Surfels
@@ -18,7 +19,7 @@ _SEEN_NODES, _FELT_NODES = 110, 100
 _TURN = 0.15
 # The coarse GP cannot follow fine relief, which to it is noise in a node's place and tilt.
 _RELIEF, _SEEN_TILT, _FELT_TILT = 0.005, 0.15, 0.06
-_KERNEL_SCALE = 0.1
+_DOUBT, _DOUBT_LENGTH = 0.15, 0.2
 _GLASS_REACH = 1.0
 
 
@@ -51,7 +52,7 @@ class Nodes(NamedTuple):
         if labels:
             more = [*Readings.values(labels[0]), *labels[1:]]
             rows = [np.concatenate(pair) for pair in zip(rows, more, strict=True)]
-        return SlopeGP(Readings(*rows[:3]), rows[3], rows[4], _KERNEL_SCALE)
+        return SlopeGP(Readings(*rows[:3]), rows[3], rows[4])
 
 
 class Evidence:
@@ -116,6 +117,12 @@ class Evidence:
             distance, node = nearest(points, self.nodes.points)
             return free & ~(self._glass[node] & (distance < _GLASS_REACH))
         return free
+
+    def doubt(self, points: Points, more: Array | float = 0.0) -> Array:
+        """A covariance for what a smooth GP cannot foresee: an edge past the data, or a gap."""
+        sigma = np.hypot(_DOUBT * nearest(points, self.outline)[0], more)
+        alike = np.exp(-cdist(points, points, "sqeuclidean") / (2 * _DOUBT_LENGTH**2))
+        return alike * np.outer(sigma, sigma)
 
     def _nodes(self, felt: Array, seen: Array) -> tuple[Nodes, Array]:
         points, normals, variance = self.surface

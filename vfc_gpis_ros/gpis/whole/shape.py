@@ -8,7 +8,7 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.contour import vertex_areas
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.nearest import MeshDistance
-from vfc_gpis_ros.gpis.neighbours import nearest, spread_out, thinned, unit
+from vfc_gpis_ros.gpis.neighbours import dot, nearest, spread_out, thinned, unit
 from vfc_gpis_ros.gpis.seen import PRIOR_SIGMA_CELLS, SeenSurface
 from vfc_gpis_ros.gpis.touch.felt import Felt
 from vfc_gpis_ros.gpis.whole.drawing import carve, draw
@@ -32,7 +32,10 @@ def whole_shape(
     """None if nothing has been observed."""
     vertices, triangles, variance = seen.mesh()
     normals = unit(vertex_areas(vertices, triangles))
-    some = np.flatnonzero(normals.any(1))
+    # At the mesh's rim, which only guesses, the edges that leave a vertex and reach it differ.
+    turns = triangles[:, [1, 2, 0]] - triangles[:, [2, 0, 1]]
+    on_rim = np.bincount(triangles.ravel(), turns.ravel(), len(vertices)) != 0
+    some = np.flatnonzero((dot(normals, normals) > 0) & ~on_rim)
     some = some[thinned(len(some), _MOST_SAMPLES)]
     if not len(some) + len(felt.surfels.points):
         return None

@@ -13,11 +13,13 @@ from scipy.optimize import nnls
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.exact import SPAN_PER_DIAMETER
-from vfc_gpis_ros.gpis.neighbours import spread_out
+from vfc_gpis_ros.gpis.neighbours import dot, spread_out
 
 # Lengths here are in radii of the data, and all points lie this close to its centre.
 REGION = 4.0
 SPAN = SPAN_PER_DIAMETER * 2 * REGION
+_SCALE = 0.1
+_BOWING = 10.0  # the variance of the quadratic terms, which carry a curve on past the data
 _ROUNDS, _FLOORS_A_ROUND, _SLACK = 4, 40, 0.05
 
 
@@ -32,38 +34,47 @@ class Readings(NamedTuple):
     def values(cls, points: Points) -> "Readings":
         return cls(points, np.ones(len(points)), np.zeros_like(points))
 
+    def of_quadratics(self) -> Array:
+        """What each would read of the nine functions x_a x_b, (N, 9)."""
+        half = (
+            self.points[:, :, None]
+            * (self.levels[:, None] * self.points / 2 + self.directions)[:, None]
+        )
+        return (half + half.transpose(0, 2, 1)).reshape(-1, 9)
+
     def columns(self) -> Array:
         return np.ascontiguousarray(np.vstack([self.points.T, self.levels, self.directions.T]))
 
 
 class SlopeGP:
-    """The kernel is scale * (2 r^3 - 3 C r^2 + C^3). `noise` is each reading's deviation.
+    """The kernel is s (2 r^3 - 3 C r^2 + C^3) + q (x . x')^2. `noise` is each reading's deviation.
 
     Readings at one point should follow each other, which makes `mean` faster.
     """
 
-    def __init__(self, readings: Readings, targets: Array, noise: Array, scale: float) -> None:
-        self._readings, self._scale = readings, scale
+    def __init__(self, readings: Readings, targets: Array, noise: Array) -> None:
+        self._readings = readings
         covariance = self.prior(readings, readings)
         covariance[np.diag_indices(len(targets))] += noise**2
         self._factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         self._weights = cho_solve((self._factor, True), targets, check_finite=False)
         self.misfit = float(targets @ self._weights)
         # How much rougher than its prior the surface has proved, which scales the variance.
-        self.roughness = float(np.clip((self.misfit + 20) / (len(targets) + 20), 0.2, 5))
+        self.roughness = float(np.sqrt((self.misfit + 20) / (len(targets) + 20)))
         self.held_up_at = np.empty((0, 3))
         self.log_determinant = 2 * float(np.log(self._factor.diagonal()).sum())
-        self._sources = _gathered(readings, scale * self._weights)
+        self._weigh((readings, self._weights))
 
     def prior(self, first: Readings, second: Readings) -> Array:
         covariance = np.empty((len(first.points), len(second.points)))
-        _fill_covariance(first.columns(), second.columns(), self._scale, covariance)
+        _fill_covariance(first.columns(), second.columns(), _SCALE, covariance)
+        covariance += _BOWING * first.of_quadratics() @ second.of_quadratics().T
         return covariance
 
     def mean(self, points: Points) -> Array:
         mean = np.empty(len(points))
         _fill_mean(np.ascontiguousarray(points), self._sources, mean)
-        return mean
+        return mean + dot(points @ self._quadratic, points)
 
     def gradient(self, points: Points, step: float = 1e-3) -> Array:
         shifts = step * np.eye(3)
@@ -99,9 +110,16 @@ class SlopeGP:
         relief = solve_triangular(
             self._factor, explained @ lift, lower=True, trans="T", check_finite=False
         )
-        own = _gathered(self._readings, self._scale * (self._weights - relief))
-        self._sources = np.hstack([own, _gathered(bounds, self._scale * lift)[:, lift > 0]]).copy()
+        holding = Readings.values(points[lift > 0]), lift[lift > 0]
+        self._weigh((self._readings, self._weights - relief), holding)
         return lift > 0
+
+    def _weigh(self, *parts: tuple[Readings, Array]) -> None:
+        """Make the mean the sum of these readings' covariances, with these weights."""
+        sources = [_gathered(each, _SCALE * weights) for each, weights in parts if len(weights)]
+        self._sources = np.ascontiguousarray(np.hstack(sources))
+        terms = [weights @ each.of_quadratics() for each, weights in parts]
+        self._quadratic = _BOWING * np.sum(terms, axis=0).reshape(3, 3)
 
     def _posterior(self, readings: Readings) -> tuple[Array, Array]:
         cross = self.prior(readings, self._readings).T

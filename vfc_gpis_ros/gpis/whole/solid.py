@@ -10,7 +10,7 @@ from vfc_gpis_ros.gpis.whole.lattice import Lattice
 
 _SLOPE_SIGMA = 0.3  # f cannot keep a slope of one across a thin part
 # At a free point, f is at least this share of the distance to the data.
-_CLEAR_OF_SEEN, _CLEAR_OF_SWEPT = 0.5, 0.3
+_CLEAR_OF_SEEN, _CLEAR_OF_SWEPT = 0.45, 0.3
 _PROBES = Lattice.over(np.array([[-OUTER] * 3, [OUTER] * 3]), 0.1, 30_000)
 
 
@@ -47,4 +47,5 @@ class Solid:
         """Of the surface's shift along its normal, df / |grad f|, at points on it."""
         gradient = self.gp.gradient(points)
         slope = np.maximum(dot(gradient, unit(gradient)), 0.3)
-        return self.gp.roughness * self.gp.covariance(points) / np.outer(slope, slope)
+        own = self.gp.roughness * self.gp.covariance(points) / np.outer(slope, slope)
+        return own + self._evidence.doubt(points)

@@ -20,10 +20,12 @@ _THICKEST, _USUAL_THICKNESS = 0.16, 0.035
 _REACH = 0.6  # how far the sheet is trusted beyond the data
 _ALONG_SHEET = 0.55  # the least cosine between a node's normal and the sheet's; the rest are edges
 _LEAST_ON_SHEET = 0.75  # share of the nodes
+_LEAST_FLAT = 0.4
 _SMOOTHER, _MISFIT_MARGIN = 1.3, 20.0  # by this much a wall must explain the nodes better
 _HOLLOW_SHARE, _HOLLOW_CURVATURE = 0.85, 0.3
 _BEND = 0.15  # the farthest that free space pushes the sheet in; beyond it, the sheet ends
-_EDGE_DOUBT, _DOUBT_LENGTH = 0.12, 0.2
+_SHARPEST_BEND = 0.25  # of the distance from the data
+_FLAT_WITHIN, _FLATNESS = 0.1, 0.85
 
 
 class Thickness:
@@ -73,8 +75,11 @@ class Wall:
             return None
         cosine, curvature = _against_best_sphere(points, normals)
         on = np.abs(cosine) > _ALONG_SHEET
+        if on.mean() < _LEAST_ON_SHEET:
+            return None
+        on &= _flatness(evidence) > _FLATNESS
         inward = cosine[on] < 0
-        if on.mean() < _LEAST_ON_SHEET or not inward.any():
+        if on.mean() < _LEAST_FLAT or not inward.any():
             return None
         thickness = Thickness(evidence)
         points, normals, width = points[on], normals[on], thickness.at(points[on])
@@ -104,12 +109,8 @@ class Wall:
     def covariance(self, points: Points) -> Array:
         """The sheet's own, and the doubt about how thick it is and whether it is there at all."""
         unmeasured = np.minimum(nearest(points, self._thickness.places)[0] / _REACH, 1)
-        doubt = np.hypot(
-            0.5 * self._thickness.at(points) * unmeasured,
-            _EDGE_DOUBT * nearest(points, self._evidence.outline)[0],
-        )
-        alike = np.exp(-cdist(points, points, "sqeuclidean") / (2 * _DOUBT_LENGTH**2))
-        return self.gp.roughness * self.gp.covariance(points) + alike * np.outer(doubt, doubt)
+        doubt = self._evidence.doubt(points, 0.5 * self._thickness.at(points) * unmeasured)
+        return self.gp.roughness * self.gp.covariance(points) + doubt
 
     def _sheet(self) -> Points:
         """Points on the middle sheet, as far as it is trusted."""
@@ -129,13 +130,24 @@ class Wall:
         beneath = sheet[:, None] - depths[:, None] * outward[:, None]
         hidden = ~evidence.is_free(beneath.reshape(-1, 3)).reshape(-1, len(depths))
         strays = hidden[:, -1] & evidence.is_free(sheet + _BEND * outward)
-        floors = depths[hidden[strays].argmax(1)] + self._thickness.at(sheet[strays]) / 2
+        needed = depths[hidden.argmax(1)]
+        strays &= needed < _SHARPEST_BEND * nearest(sheet, evidence.outline)[0]
+        floors = needed[strays] + self._thickness.at(sheet[strays]) / 2
         self.gp.keep_above(sheet[strays], floors, np.full(len(floors), _BEND))
 
     def _past_rim(self, points: Points) -> Array:
-        """Positive beyond the sheet's reach, or over two thirds of the way from data to a gap."""
+        """Positive beyond the sheet's reach, and nearer a gap than the data."""
         to_data = nearest(points, self._evidence.outline)[0]
-        return np.maximum(to_data - _REACH, to_data / 2 - nearest(points, self._gaps)[0])
+        return np.maximum(to_data - _REACH, (to_data - nearest(points, self._gaps)[0]) / 2)
+
+
+def _flatness(evidence: Evidence) -> Array:
+    """The mean |cosine| between each node's normal and those round it. It is low on a handle."""
+    points, normals, _ = evidence.surface
+    some = thinned(len(points), 2000)
+    near = cdist(evidence.nodes.points, points[some], "sqeuclidean") < _FLAT_WITHIN**2
+    cosines = np.abs(evidence.nodes.normals @ normals[some].T)
+    return (1 + (near * cosines).sum(1)) / (1 + near.sum(1))
 
 
 def _against_best_sphere(points: Points, normals: Array) -> tuple[Array, float]:
@@ -152,4 +164,12 @@ def _against_best_sphere(points: Points, normals: Array) -> tuple[Array, float]:
         gradient = basis @ best * np.copysign(1, best[0])
         cosine = dot(unit(gradient), normals)
         weights = cosine**4 + 1e-3
-    return cosine, float(abs(best[0]) / np.linalg.norm(gradient, axis=1).mean())
+    curvature = float(abs(best[0]) / np.linalg.norm(gradient, axis=1).mean())
+    # A tall or flat vessel is far from round, but with the signs known any linear field will do.
+    affine = np.column_stack([points, np.ones(len(points))])
+    for _ in range(2):
+        weights = np.abs(cosine[:, None]) + 0.01
+        outward = np.sign(cosine[:, None]) * normals
+        terms = np.linalg.lstsq(weights * affine, weights * outward, rcond=0.02)[0]
+        cosine = dot(unit(affine @ terms), normals)
+    return cosine, curvature
