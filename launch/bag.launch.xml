@@ -4,7 +4,7 @@
   <arg name="rviz" default="true" description="Whether to open RViz"/>
 
   <group>
-    <include file="$(dirname)/both.launch.xml">
+    <include file="$(find-pkg-share vfc_gpis_ros)/launch/both.launch.xml">
       <arg name="use_sim_time" value="true"/>
     </include>
   </group>

@@ -7,7 +7,7 @@
     <remap from="next_touches" to="gpis/next_touches"/>
   </node>
   <group>
-    <include file="$(dirname)/both.launch.xml">
+    <include file="$(find-pkg-share vfc_gpis_ros)/launch/both.launch.xml">
       <arg name="params" value="$(find-pkg-share vfc_gpis_ros)/config/simulation.yaml"/>
     </include>
   </group>

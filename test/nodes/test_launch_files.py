@@ -35,7 +35,7 @@ def pipelines(client):
 
 
 def included(include):
-    return ROOT / "launch" / include.get("file").removeprefix("$(dirname)/")
+    return ROOT / include.get("file").removeprefix("$(find-pkg-share vfc_gpis_ros)/")
 
 
 def arguments_of(path):
