@@ -1,4 +1,4 @@
-"""Dense flow from a 2D field: each layer's smooth motion, plus the detail in its residuals."""
+"""Dense flow from a field: each layer's smooth motion, plus the detail in its residuals."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
 
 NODES = 5000  # the flow is computed at about this many places, and interpolated between them
-REACH = 0.05  # of the image's diagonal: how far an inlier supports the flow
+REACH = 0.05  # of the image's or the cloud's diagonal: how far an inlier supports the flow
 BLENDED = 3  # the nearest inliers, whose detail a place shares
 WINDOWS = (3, 5, 9, 15)
 PROBES = 400
@@ -28,13 +28,24 @@ def dense_flow(field: vfc.Field, shape: tuple[int, ...]) -> Array:
     return np.ascontiguousarray(fine[step : step + height, step : step + width])
 
 
+def cloud_flow(field: vfc.Field, points: Array) -> Array:
+    """(N, 3): each point's displacement, NaN where no inlier supports it."""
+    usable, holder = np.isfinite(points).all(axis=1), np.full(len(points), -1)
+    if field.layer_count:
+        source, _, layer = (part[field.knots.layer >= 0] for part in field.knots)
+        low, high = np.percentile(points[usable], [1, 99], axis=0)
+        distance, near = cKDTree(source).query(points[usable])
+        supported = distance <= REACH * np.linalg.norm(high - low)
+        holder[usable] = np.where(supported, layer[near.clip(max=len(layer) - 1)], -1)
+    return _by_layer(field, points, holder)
+
+
 def _flow_at(places: Array, field: vfc.Field, reach: float) -> Array:
-    # A keypoint that is listed twice would predict itself in the leave-one-out test below.
-    chosen = np.flatnonzero(field.inliers)
-    chosen = chosen[:: len(chosen) // (4 * NODES) + 1]
-    chosen = chosen[np.unique(field.source[chosen] @ [1, 1j], return_index=True)[1]]
-    source, layer = field.source[chosen], field.layer[chosen]
-    residual = field.target[chosen] - source - _by_layer(field, source, layer)
+    # A keypoint that is listed twice would predict itself when the window is chosen.
+    source, target, layer = (part[field.knots.layer >= 0] for part in field.knots)
+    distinct = np.unique(source @ [1, 1j], return_index=True)[1]
+    source, target, layer = source[distinct], target[distinct], layer[distinct]
+    residual = target - source - _by_layer(field, source, layer)
     tree = cKDTree(source)
     detail = _detail(tree, layer, residual)
     distance, near = tree.query(places, np.arange(min(BLENDED, len(source))) + 1)

@@ -19,19 +19,6 @@ def dot(first: Array, i: int, second: Array, j: int) -> float:
     return total
 
 
-@inline
-def combine(factors: Array, i: int, rows: Array, count: int, out: Array) -> None:
-    """out[0] = factors[i, :count] @ rows[:count], where rows[0] is all ones. Three rows a pass."""
-    constant, first = factors[i, 0], (count - 1) % 3 + 1
-    a, b = factors[i, 1] * (first > 1), factors[i, 2] * (first > 2)
-    for n in range(rows.shape[1]):
-        out[0, n] = constant + a * rows[1, n] + b * rows[2, n]
-    for m in range(first, count, 3):
-        a, b, c = factors[i, m], factors[i, m + 1], factors[i, m + 2]
-        for n in range(rows.shape[1]):
-            out[0, n] += a * rows[m, n] + b * rows[m + 1, n] + c * rows[m + 2, n]
-
-
 @step
 def whitener(matrix: Array) -> Array:
     """The lower triangular W with W^T W = inverse(matrix). Reads the lower triangle only."""

@@ -19,6 +19,8 @@ from vfc_gpis_ros.compiled import step
 
 # With a linear term of order one, this expects the bending that perspective gives.
 BETA = 0.01
+# Cubic in 2D and quadratic in 3D: enough to tell inliers from outliers.
+EM_DEGREE, TERMS = {2: 3, 3: 2}, 10
 
 
 class Basis(NamedTuple):

@@ -5,13 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vfc_gpis_ros.vfc.basis import taylor_basis
+from vfc_gpis_ros.vfc.basis import EM_DEGREE, taylor_basis
 from vfc_gpis_ros.vfc.classic import fit_classic
 from vfc_gpis_ros.vfc.field import Field
 from vfc_gpis_ros.vfc.layers import label_matches
 from vfc_gpis_ros.vfc.pairs import checked_pair
-
-DEGREE = {2: 3, 3: 2}  # by dimension: ten terms, enough to tell inliers from outliers
 
 
 def fit(
@@ -32,7 +30,7 @@ def fit(
         if threshold is not None:
             raise ValueError('method="classic" takes no threshold. Leave one of the two out.')
         return fit_classic(start, end)
-    basis = taylor_basis(start.shape[1], DEGREE[start.shape[1]])
+    basis = taylor_basis(start.shape[1], EM_DEGREE[start.shape[1]])
     return Field(start, end, *label_matches(start, end, float(threshold or math.inf), *basis))
 
 

@@ -64,7 +64,7 @@ def independent_share(
 
 @inline
 def _hold_on(place: Vector, own: Array, size: int, taken: Array) -> float:
-    """The layer's share of the inliers round a place, out to its own second neighbour."""
+    """The chance that two inliers round a place, out to its second `own` one, are both own."""
     if not taken.shape[1]:
         return 1.0
     first = second = math.inf
@@ -75,4 +75,4 @@ def _hold_on(place: Vector, own: Array, size: int, taken: Array) -> float:
     rivals = 0
     for j in range(taken.shape[1]):
         rivals += square_distance(column(taken, j), place) < second
-    return 2 / (2 + rivals)
+    return (2 / (2 + rivals)) ** 2

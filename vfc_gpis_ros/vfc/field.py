@@ -1,9 +1,9 @@
 """The result of a fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,16 @@ from numpy.typing import ArrayLike
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.vfc.pairs import finite
 from vfc_gpis_ros.vfc.polynomial import fit_polynomial
+
+MAX_KNOTS = 4096  # for each layer
+
+
+class Knots(NamedTuple):
+    """A copy of the matches that the motion is drawn through, perhaps with outliers among them."""
+
+    source: Array
+    target: Array
+    layer: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +32,19 @@ class Field:
     probability: Array  # (N,), that a match is an inlier
     layer: Array  # (N,): 0 for the largest layer, and so on; -1 for an outlier
     layer_count: int  # 0 where there is no consensus
+    knots: Knots = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # The motion is fitted at the first `predict`, when the caller may have reused its arrays.
+        whole = self.source, self.target, self.layer
+        if len(self.layer) <= MAX_KNOTS:
+            knots = Knots(*(part.copy() for part in whole))
+        else:
+            layers = (np.flatnonzero(self.layer == index) for index in range(self.layer_count))
+            thinned = [rows[:: len(rows) // MAX_KNOTS + 1] for rows in layers]
+            rows = np.concatenate([np.zeros(0, int), *thinned])
+            knots = Knots(*(part.take(rows, axis=0) for part in whole))
+        object.__setattr__(self, "knots", knots)
 
     @cached_property
     def inliers(self) -> Array:
@@ -48,7 +71,8 @@ class Field:
         known = finite(places)
         holder = np.where(known, self.layer_count - 1, -1)
         if self.layer_count > 1:
-            holder[known] = self.layer[self.inliers][self._tree.query(places[known])[1]]
+            layer = self.knots.layer
+            holder[known] = layer[layer >= 0][self._tree.query(places[known])[1]]
         return holder
 
     def _checked(self, points: ArrayLike) -> Array:
@@ -59,11 +83,12 @@ class Field:
 
     @cached_property
     def _motions(self) -> list[Callable[[Array], Array]]:
-        layers = (self.layer == index for index in range(self.layer_count))
-        return [fit_polynomial(self.source[m], self.target[m] - self.source[m]) for m in layers]
+        source, target, layer = self.knots
+        members = (layer == index for index in range(self.layer_count))
+        return [fit_polynomial(source[m], target[m] - source[m]) for m in members]
 
     @cached_property
     def _tree(self) -> Any:
         from scipy.spatial import cKDTree
 
-        return cKDTree(self.source[self.inliers], balanced_tree=False)
+        return cKDTree(self.knots.source[self.knots.layer >= 0], balanced_tree=False)

@@ -8,7 +8,15 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.noise import Noise, fit_noise, inlier_odds, variance_floor
-from vfc_gpis_ros.vfc.regression import Motion, leave_out, misfit_of, rigid_motion, smooth_motion
+from vfc_gpis_ros.vfc.regression import (
+    STIFF,
+    Motion,
+    bending_shown,
+    leave_out,
+    misfit_of,
+    rigid_motion,
+    smooth_motion,
+)
 from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import Seed
 from vfc_gpis_ros.vfc.vectors import column, inner
@@ -35,7 +43,6 @@ class Membership(NamedTuple):
     probability: Array
     share: Array  # the same, given that of the matches to one keypoint only one can be right
     weight: Array  # in the M step: the share, less for a residual in the tail
-    own_weight: Array  # what to leave out to judge the match: its weight and that of its copies
     claims: Array  # by keypoint: the sum of its matches' odds
     support: float  # the sum of the shares
 
@@ -44,14 +51,15 @@ class Membership(NamedTuple):
 def grow(seed: Seed, matches: Matches, keypoint: Array, scene: Scene) -> tuple[Layer, Membership]:
     """Each match is judged by the field that the others give, so none supports itself."""
     weight, variance, rigid = seed.weight, seed.variance, seed.rigid
-    members = Membership(weight, weight, weight, weight, weight, seed.support)
+    members, bending = Membership(weight, weight, weight, weight, seed.support), STIFF
     for iteration in range(MAX_ITERATIONS):
         if rigid:
             motion = rigid_motion(matches, members.weight, scene)
         else:
-            motion = smooth_motion(matches, members.weight, variance, scene)
+            motion = smooth_motion(matches, members.weight, variance, bending, scene)
+            bending = bending_shown(motion, variance, bending, scene)
         misfit = misfit_of(motion, matches)
-        leave_out(misfit, members.own_weight)
+        leave_out(misfit, members.weight)
         noise = fit_noise(misfit, members.weight, members.support, scene)
         gamma = min(members.support / len(keypoint), MAX_SHARE)
         prior_odds = gamma / (1 - gamma)
@@ -73,20 +81,17 @@ def grow(seed: Seed, matches: Matches, keypoint: Array, scene: Scene) -> tuple[L
 @step
 def _expect(odds: Array, trust: Array, keypoint: Array) -> Membership:
     count, support = len(odds), 0.0
-    probability, share, claims = np.empty(count), np.empty(count), np.zeros(count)
-    weight, own_weight = np.empty(count), np.empty(count)
+    probability, share, weight = np.empty(count), np.empty(count), np.empty(count)
+    claims = np.zeros(count)
     for n in range(count):
         claims[keypoint[n]] += odds[n]
     for n in range(count):
         share[n] = claims[keypoint[n]]
     for n in range(count):
-        share[n] = odds[n] / (1 + share[n])
+        probability[n], share[n] = odds[n] / (1 + odds[n]), odds[n] / (1 + share[n])
         weight[n] = share[n] * trust[n]
         support += share[n]
-    for n in range(count):
-        probability[n] = odds[n] / (1 + odds[n])
-        own_weight[n] = probability[n] * trust[n]
-    return Membership(probability, share, weight, own_weight, claims, support)
+    return Membership(probability, share, weight, claims, support)
 
 
 @step
@@ -95,8 +100,8 @@ def _bends(members: Membership, noise: Noise, matches: Matches, scene: Scene) ->
 
     That it would reach more matches is no reason: it can bend to join two rigid objects.
     """
-    misfit = misfit_of(smooth_motion(matches, members.weight, noise.variance, scene), matches)
-    leave_out(misfit, members.own_weight)
+    misfit = misfit_of(smooth_motion(matches, members.weight, noise.variance, 1.0, scene), matches)
+    leave_out(misfit, members.weight)
     squares = 0.0
     for n in range(len(members.weight)):
         squares += members.weight[n] * inner(column(misfit.residual, n), column(misfit.residual, n))

@@ -11,12 +11,13 @@ from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer
 from vfc_gpis_ros.vfc.matches import Matches, finite_rows, gather, outlier_density, sample_of, split
 from vfc_gpis_ros.vfc.noise import inlier_odds
 from vfc_gpis_ros.vfc.regression import misfit_of
+from vfc_gpis_ros.vfc.repeats import without_copies
 from vfc_gpis_ros.vfc.scene import Scene, scaled, survey
 from vfc_gpis_ros.vfc.search import candidates
 
 MAX_LAYERS = 16
 INLIER_PROBABILITY = 0.75
-TILE = 256  # matches labelled at once, so that their features stay in the cache
+TILE = 1000  # matches labelled at once, so that their features stay in the cache
 
 
 @kernel
@@ -24,26 +25,40 @@ def label_matches(
     source: Array, target: Array, threshold: float, parent: Array, axis: Array, precision: Array
 ) -> tuple[Array, Array, int]:
     """Each match's probability and layer, and the number of layers. The last three are a Basis."""
-    probability, label = np.zeros(len(source)), np.zeros(len(source), np.int64)
     usable = finite_rows(source, target)
-    free = sample_of(usable)
-    scene = survey(source, target, free, threshold, Basis(parent, axis, precision))
-    layers: list[Layer] = []
-    if 0 < scene.target_radius < math.inf:
-        density, taken = outlier_density(target, free, scene), np.zeros((3, 0))
-        while len(layers) < MAX_LAYERS and len(free) >= MIN_SUPPORT:
-            found = candidates(gather(source, target, free, density, scene), taken, scene)
-            if not len(found):
-                break
-            layer, members = found[-1]
-            layers.append(layer)
-            held, free = split(free, members.probability)
-            taken = _joined(taken, scaled(source, held, scene.source_centre, scene.unit))
+    sample = sample_of(usable)
+    scene = survey(source, target, sample, threshold, Basis(parent, axis, precision))
+    density = outlier_density(target, sample, scene)
+    layers = _find_layers(
+        source, target, without_copies(source, target, sample, scene), density, scene
+    )
+    while True:
+        probability, label = np.zeros(len(source)), np.zeros(len(source), np.int64)
         for first in range(0, len(usable) if len(layers) else 0, TILE):
             rows = usable[first : first + TILE]
-            matches = gather(source, target, rows, density, scene)
-            _compete(layers, matches, scene, rows, probability, label)
-    return probability, label, _number_by_size(label, len(layers))
+            tile = gather(source, target, rows, density, scene)
+            _compete(layers, tile, scene, rows, probability, label)
+        starved = _number_by_size(label, len(layers))
+        if starved < 0:
+            return probability, label, len(layers)
+        layers.pop(starved)
+
+
+@step
+def _find_layers(
+    source: Array, target: Array, free: Array, density: Array, scene: Scene
+) -> list[Layer]:
+    layers: list[Layer] = []
+    taken, has_extent = np.zeros((3, 0)), 0 < scene.target_radius < math.inf
+    while has_extent and len(layers) < MAX_LAYERS and len(free) >= MIN_SUPPORT:
+        found = candidates(gather(source, target, free, density, scene), taken, scene)
+        if not len(found):
+            break
+        layer, members = found[-1]
+        layers.append(layer)
+        held, free = split(free, members.probability)
+        taken = _joined(taken, scaled(source, held, scene.source_centre, scene.unit))
+    return layers
 
 
 @step
@@ -68,20 +83,25 @@ def _compete(
 
 @step
 def _number_by_size(label: Array, count: int) -> int:
-    """Renumber so that 0 is the largest layer and -1 an outlier. Returns how many hold a match."""
-    sizes, rank, kept = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64), 0
-    rank[0] = -1
+    """Renumber so that 0 is the largest layer and -1 an outlier.
+
+    Returns the index of the smallest layer if the others have left it too few matches, or else -1.
+    """
+    sizes, rank = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     for k in range(1, count + 1):
         size = 0
         for n in range(len(label)):
             size += label[n] == k
-        sizes[k], kept = size, kept + (size > 0)
+        sizes[k] = size
+    rank[0] = -1
     for k in range(1, count + 1):
         for j in range(1, count + 1):
             rank[k] += sizes[j] > sizes[k] or (sizes[j] == sizes[k] and j < k)
+        if rank[k] == count - 1 and sizes[k] < MIN_SUPPORT:
+            return k - 1
     for n in range(len(label)):
         label[n] = rank[label[n]]
-    return kept
+    return -1
 
 
 @step

@@ -11,9 +11,11 @@ from vfc_gpis_ros.vfc.pairs import LARGEST
 from vfc_gpis_ros.vfc.scene import Scene, cell_count, cell_side, grid_cells, scaled
 
 MAX_SAMPLE = 4096  # layers are found among this many matches, and then label all
-SAME_KEYPOINT = 1e-3  # in RMS radii: targets that round to the same multiple are one keypoint
+CLUMP_SPLIT, MIN_CLUMP = (
+    3,
+    4.0,
+)  # parts along a cell's side, and the targets that chance puts in one
 _GOLDEN = 0.6180339887
-_MIXER = 0x5851F42D4C957F2D
 
 
 class Matches(NamedTuple):
@@ -25,12 +27,19 @@ class Matches(NamedTuple):
 
 @step
 def finite_rows(source: Array, target: Array) -> Array:
-    rows, count, last = np.zeros(len(source), np.uint32), 0, source.shape[1] - 1
-    for n in range(len(source)):
-        start = abs(source[n, 0]) + abs(source[n, 1]) + abs(source[n, last])
-        end = abs(target[n, 0]) + abs(target[n, 1]) + abs(target[n, last])
+    rows, count, everything = np.zeros(len(source), np.uint32), 0, 0.0
+    for n in range(len(rows)):
+        rows[n] = n
+    for k in range(source.size):
+        everything += abs(source.flat[k]) + abs(target.flat[k])
+    if everything < LARGEST:
+        return rows
+    for n in range(len(rows)):
+        size = 0.0
+        for axis in range(source.shape[1]):
+            size += abs(source[n, axis]) + abs(target[n, axis])
         rows[count] = n
-        count += start + end < LARGEST
+        count += size < LARGEST
     return rows[:count]
 
 
@@ -51,7 +60,7 @@ def sample_of(rows: Array) -> Array:
 def outlier_density(target: Array, rows: Array, scene: Scene) -> Array:
     """For each grid cell. A wrong match lands on any keypoint, so this is the targets' density."""
     points = scaled(target, rows, scene.target_centre, scene.unit)
-    cells = grid_cells(points, scene.target_radius, scene.dimensions, 0.0)
+    cells = grid_cells(points, scene.target_radius, scene.dimensions, 1, 0.0)
     density = np.zeros(cell_count(scene.dimensions))
     for n in range(len(cells)):
         density[cells[n]] += 1
@@ -65,7 +74,7 @@ def outlier_density(target: Array, rows: Array, scene: Scene) -> Array:
 def gather(source: Array, target: Array, rows: Array, density: Array, scene: Scene) -> Matches:
     start = scaled(source, rows, scene.source_centre, scene.unit)
     end = scaled(target, rows, scene.target_centre, scene.unit)
-    cells = grid_cells(end, scene.target_radius, scene.dimensions, 0.0)
+    cells = grid_cells(end, scene.target_radius, scene.dimensions, 1, 0.0)
     clutter = np.zeros(len(rows))
     for n in range(len(rows)):
         clutter[n] = density[cells[n]]
@@ -73,25 +82,16 @@ def gather(source: Array, target: Array, rows: Array, density: Array, scene: Sce
 
 
 @step
-def keypoint_numbers(target: Array, radius: float) -> Array:
-    """For each of (3, N) targets, the first one at the same place, by a hash table."""
-    count, size = target.shape[1], 64
-    while size < 4 * count:
-        size *= 2
-    keys, numbers = np.zeros(count, np.int64), np.zeros(count, np.uint32)
-    for axis in range(3):
-        for n in range(count):
-            place = np.int64(np.floor(target[axis, n] / (SAME_KEYPOINT * radius) + 0.5))
-            keys[n] = (keys[n] + place) * _MIXER
-    table = np.zeros(size, np.uint32)  # a match's number plus one, or 0
-    for n in range(count):
-        slot = (keys[n] >> 40) & (size - 1)
-        while table[slot] and keys[table[slot] - 1] != keys[n]:
-            slot = (slot + 1) & (size - 1)
-        if not table[slot]:
-            table[slot] = n + 1
-        numbers[n] = table[slot] - 1
-    return numbers
+def raise_clutter_in_clumps(matches: Matches, scene: Scene) -> None:
+    """Where targets crowd into a small part of a cell, a wrong match is likelier to land there."""
+    cells = grid_cells(matches.target, scene.target_radius, scene.dimensions, CLUMP_SPLIT, 0.0)
+    counts = np.zeros(cell_count(scene.dimensions) * CLUMP_SPLIT**scene.dimensions, np.uint32)
+    for n in range(len(cells)):
+        counts[cells[n]] += 1
+    volume = (cell_side(scene.target_radius, scene.dimensions) / CLUMP_SPLIT) ** scene.dimensions
+    for n in range(len(cells)):
+        crowd = (counts[cells[n]] - MIN_CLUMP) / (len(cells) * volume)
+        matches.clutter[n] = max(matches.clutter[n], crowd)
 
 
 @step

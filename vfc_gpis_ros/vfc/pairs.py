@@ -10,7 +10,7 @@ LARGEST = 1e100  # a coordinate beyond this counts as infinite, since its square
 
 
 def checked_pair(source: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
-    """Both as contiguous (N, D) float64 arrays of their own."""
+    """Both as contiguous (N, D) float64 arrays, copied only if they are not that yet."""
     start, end = np.asarray(source), np.asarray(target)
     if start.shape != end.shape or start.ndim != 2 or start.shape[1] not in (2, 3):
         raise ValueError(
@@ -26,7 +26,12 @@ def checked_pair(source: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
         raise ValueError(
             f"source and target hold {start.dtype} and {end.dtype}; expected real numbers."
         )
-    return np.array(start, float, order="C"), np.array(end, float, order="C")
+    return _plain(start), _plain(end)
+
+
+def _plain(points: Array) -> Array:
+    """A read-only or strided array is another type to numba, and would be compiled for anew."""
+    return np.asarray(points, float) if points.flags.carray else np.array(points, float, order="C")
 
 
 def finite(*point_sets: Array) -> Array:

@@ -8,7 +8,6 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.vfc.basis import exponents, prior_variances, taylor_basis
 
 DEGREE = {2: 6, 3: 5}
-MAX_FITTED = 4096
 BETAS = np.logspace(-6, 0, 5)  # from all but affine to a length scale of one RMS radius
 NOISES = np.logspace(-14, 0, 29)  # the noise's variance over the linear terms' prior variance
 MARGIN = 1.1  # bending is continued this far beyond the furthest inlier
@@ -35,8 +34,7 @@ class Polynomial:
 
 
 def fit_polynomial(source: Array, displacement: Array) -> Polynomial:
-    every, dimensions = -(-len(source) // MAX_FITTED), source.shape[1]
-    source, displacement = source[::every], displacement[::every]
+    dimensions = source.shape[1]
     centre, unit = source.mean(axis=0), float(np.sqrt(source.var(axis=0).sum())) or 1.0
     places = (source - centre) / unit
     features = _monomials(places)

@@ -6,9 +6,13 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vfc.algebra import best_rotation, combine, dot, whitener
+from vfc_gpis_ros.vfc.algebra import best_rotation, dot, whitener
+from vfc_gpis_ros.vfc.basis import TERMS
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.scene import Scene
+
+STIFF = 0.05  # the bending that a layer starts with
+PRIOR_TERMS = 0.1  # how many coefficients' worth of weight that keeps
 
 
 class Motion(NamedTuple):
@@ -43,12 +47,19 @@ def normal_equations(matches: Matches, weight: Array, terms: int, axes: int) -> 
 
 
 @step
-def smooth_motion(matches: Matches, weight: Array, variance: float, scene: Scene) -> Motion:
-    """Solves (Phi W Phi^T + sigma^2 Lambda) C^T = Phi W Y^T."""
+def smooth_motion(
+    matches: Matches, weight: Array, variance: float, bending: float, scene: Scene
+) -> Motion:
+    """Solves (Phi W Phi^T + sigma^2 Lambda) C^T = Phi W Y^T.
+
+    `bending` scales the prior variance of the terms beyond the affine ones.
+    """
     terms = len(scene.basis.precision)
     gram, moments = normal_equations(matches, weight, terms, scene.dimensions)
     for m in range(terms):
-        gram[m, m] += variance * scene.basis.precision[m]
+        gram[m, m] += (
+            variance * scene.basis.precision[m] / (bending if m > scene.dimensions else 1.0)
+        )
     spread, coefficients = whitener(gram), np.zeros((len(moments), terms))
     for axis in range(scene.dimensions):
         for i in range(terms):
@@ -56,6 +67,23 @@ def smooth_motion(matches: Matches, weight: Array, variance: float, scene: Scene
             for j in range(i + 1):
                 coefficients[axis, j] += spread[i, j] * whitened
     return Motion(coefficients, spread)
+
+
+@inline
+def bending_shown(motion: Motion, variance: float, bending: float, scene: Scene) -> float:
+    """The `bending` that the fitted coefficients suggest, by MacKay's update of the evidence.
+
+    A layer that has shown itself stiff so cannot bend across a gap to another object.
+    """
+    squares = determined = 0.0
+    for m in range(scene.dimensions + 1, TERMS):
+        precision, posterior = scene.basis.precision[m], 0.0
+        for i in range(m, TERMS):
+            posterior += variance * motion.spread[i, m] ** 2
+        for axis in range(scene.dimensions):
+            squares += precision * motion.coefficients[axis, m] ** 2
+            determined += max(1 - posterior * precision / bending, 0.0)
+    return (squares + PRIOR_TERMS * STIFF) / (determined + PRIOR_TERMS)
 
 
 @step
@@ -68,30 +96,44 @@ def rigid_motion(matches: Matches, weight: Array, scene: Scene) -> Motion:
             scatter = gram[max(i, j) + 1, min(i, j) + 1] - gram[i + 1, 0] * gram[j + 1, 0] / total
             cross[i, j] = scatter + moments[j, i + 1] - gram[i + 1, 0] * moments[j, 0] / total
             inertia += scatter if i == j else 0.0
-    rotation, coefficients = best_rotation(cross), np.zeros((3, 4))
+    rotation, coefficients = best_rotation(cross), np.zeros((3, TERMS))
     for i in range(3):
         coefficients[i, 0] = moments[i, 0] / total
         for j in range(3):
             coefficients[i, j + 1] = rotation[i, j] - (i == j)
             coefficients[i, 0] -= coefficients[i, j + 1] * gram[j + 1, 0] / total
         gram[i + 1, i + 1] += inertia  # a rotation is known across a flat patch too
-    return Motion(coefficients, whitener(gram))
+    affine, spread = whitener(gram), np.zeros((TERMS, TERMS))
+    for i in range(4):
+        for j in range(4):
+            spread[i, j] = affine[i, j]
+    return Motion(coefficients, spread)
 
 
 @step
 def misfit_of(motion: Motion, matches: Matches) -> Misfit:
-    source, target, features = matches.source, matches.target, matches.features
-    count, terms = source.shape[1], len(motion.spread)
-    residual, leverage, row = np.zeros((3, count)), np.zeros(count), np.empty((1, count))
-    for axis in range(len(motion.coefficients)):
-        combine(motion.coefficients, axis, features, terms, row)
-        for n in range(count):
-            residual[axis, n] = target[axis, n] - source[axis, n] - row[0, n]
-    for i in range(terms):
-        combine(motion.spread, i, features, i + 1, row)
-        for n in range(count):
-            leverage[n] += row[0, n] * row[0, n]
+    (coefficients, spread), (source, target, features, clutter) = motion, matches
+    residual, leverage = np.zeros((3, len(clutter))), np.empty(len(clutter))
+    for axis in range(len(coefficients)):
+        for n in range(len(clutter)):
+            moved = source[axis, n] + _times_features(coefficients, axis, TERMS, features, n)
+            residual[axis, n] = target[axis, n] - moved
+    for n in range(len(clutter)):
+        total = 0.0
+        for i in range(TERMS):
+            total += _times_features(spread, i, i + 1, features, n) ** 2
+        leverage[n] = total
     return Misfit(residual, leverage)
+
+
+@inline
+def _times_features(matrix: Array, i: int, terms: int, features: Array, n: int) -> float:
+    """matrix[i, :terms] @ features[:terms, n]. Of fixed length, so that callers vectorise."""
+    total = 0.0
+    for m in range(TERMS):
+        if m < terms:
+            total += matrix[i, m] * features[m, n]
+    return total
 
 
 @inline

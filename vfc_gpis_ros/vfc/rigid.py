@@ -1,7 +1,7 @@
 """The pose that a 3D layer describes, how well it is known, and whether a pose is what it is."""
 
-from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,23 +13,73 @@ from vfc_gpis_ros.vfc.pairs import checked_pair, finite
 Verdict = Literal["rigid", "not rigid", "degenerate"]
 
 MIN_EXTENT = 3.0  # in noise sigmas: points thinner than this along an axis do not span it
+THICK = 0.1
 BENT_SHARE = 0.5  # of the residuals' variance, that a smooth field must explain
 FALSE_ALARM = 1e-4  # how often noise alone may seem to be such a field
 ROUNDING = 1e-6  # residuals below this share of the points' extent are taken for rounding
 POOLED_MATCHES = 20  # how many matches' worth of trust goes to the mean noise, over each one's own
 
 
-@dataclass(frozen=True, eq=False)
+class Shape(NamedTuple):
+    centre: Array
+    places: Array  # the points along the axes that they span, in standard deviations
+    extent: float  # their mean square distance from the centre
+    variance: float  # of the noise, for a match of mean weight
+
+
 class RigidFit:
-    """`covariance` is of (x, y, z, rx, ry, rz), a small motion applied after the pose.
+    """The least-squares pose. What is said about it is worked out when first asked for."""
 
-    It is infinite on the diagonal where the verdict is "degenerate".
-    """
+    def __init__(self, source: Points, target: Points, weight: Array) -> None:
+        enough = len(source) >= 3
+        self.target_from_source = _procrustes(source, target, weight) if enough else np.eye(4)
+        self._moved = source @ self.target_from_source[:3, :3].T + self.target_from_source[:3, 3]
+        self._residual, self._weight = target - self._moved, weight
 
-    target_from_source: Pose
-    covariance: Array  # (6, 6)
-    rms: float  # of the residuals' lengths
-    verdict: Verdict
+    @property
+    def rms(self) -> float:
+        """Of the residuals' lengths; NaN for no matches."""
+        return float(np.sqrt(3 * np.mean(self._residual**2))) if len(self._weight) else np.nan
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """Degenerate: under three matches, or all on a line. Not rigid: they stretch or bend."""
+        if self._shape is None:
+            return "degenerate"
+        _, places, extent, variance = self._shape
+        scattered = MIN_EXTENT**2 * variance > extent
+        exact = variance <= ROUNDING**2 * extent
+        bent = not exact and _bends(places, self._residual, self._weight)
+        return "not rigid" if scattered or bent else "rigid"
+
+    @cached_property
+    def covariance(self) -> Array:
+        """(6, 6), of a small motion (x, y, z, rx, ry, rz) applied after the pose.
+
+        It is infinite on the diagonal where the verdict is "degenerate".
+        """
+        if self._shape is None:
+            return np.diag(np.full(6, np.inf))
+        centre, _, _, variance = self._shape
+        return _covariance(self._moved - centre, centre, self._residual, self._weight, variance)
+
+    @cached_property
+    def _shape(self) -> Shape | None:
+        """None where the points do not span a plane."""
+        count, weight = len(self._weight), self._weight
+        if count < 3:
+            return None
+        centre = weight @ self._moved / count
+        arms = self._moved - centre
+        spreads, axes = np.linalg.eigh(arms.T * weight @ arms / count)
+        variance = weight @ np.sum(self._residual**2, axis=1) / (3 * count - 6)
+        variance = max(variance, ROUNDING**2 * spreads.sum())
+        # A poor fit is not noise: points that are thick beside their length span that axis anyway.
+        spanned = spreads > min(MIN_EXTENT**2 * variance, THICK**2 * spreads[-1])
+        if spanned.sum() < 2 or spreads[-1] <= (1e-12 * np.abs(centre).max()) ** 2:
+            return None
+        places = arms @ axes[:, spanned] / np.sqrt(spreads[spanned])
+        return Shape(centre, places, spreads.sum(), variance)
 
 
 def fit_rigid(source: ArrayLike, target: ArrayLike, sigma: ArrayLike | None = None) -> RigidFit:
@@ -44,29 +94,8 @@ def fit_rigid(source: ArrayLike, target: ArrayLike, sigma: ArrayLike | None = No
     usable = finite(start, end)
     if noise.shape != usable.shape or not np.all((noise[usable] > 0) & (noise[usable] < np.inf)):
         raise ValueError(f"sigma must be {len(start)} positive numbers, one for each match.")
-    start, end, unknown = start[usable], end[usable], np.diag(np.full(6, np.inf))
-    if len(start) < 3:
-        return RigidFit(np.eye(4), unknown, np.nan, "degenerate")
-    weight = (noise[usable].min() / noise[usable]) ** 2
-    weight /= weight.mean()
-
-    pose = _procrustes(start, end, weight)
-    moved = start @ pose[:3, :3].T + pose[:3, 3]
-    centre, residual = weight @ moved / len(moved), end - moved
-    arms, rms = moved - centre, float(np.sqrt(np.mean(residual**2) * 3))
-    spreads, axes = np.linalg.eigh(arms.T * weight @ arms / len(arms))
-    variance = weight @ np.sum(residual**2, axis=1) / (residual.size - 6)
-    exact = variance < ROUNDING**2 * spreads[-1]
-    variance = max(variance, ROUNDING**2 * spreads[-1])
-    # A poor fit is not noise: points that are thick beside their length span that axis anyway.
-    spanned = spreads > min(MIN_EXTENT**2 * variance, spreads[-1] / MIN_EXTENT**4)
-    if spanned.sum() < 2 or spreads[-1] <= (1e-12 * np.abs(centre).max()) ** 2:
-        return RigidFit(pose, unknown, rms, "degenerate")
-    places = arms @ axes[:, spanned] / np.sqrt(spreads[spanned])
-    scattered = MIN_EXTENT**2 * variance > spreads.sum()
-    bent = not exact and _bends(places, residual, weight)
-    verdict: Verdict = "not rigid" if scattered or bent else "rigid"
-    return RigidFit(pose, _covariance(arms, centre, residual, weight, variance), rms, verdict)
+    weight = (noise[usable].min(initial=np.inf) / noise[usable]) ** 2
+    return RigidFit(start[usable], end[usable], weight * len(weight) / max(weight.sum(), 1))
 
 
 def _procrustes(source: Points, target: Points, weight: Array) -> Pose:

@@ -15,7 +15,7 @@ from vfc_gpis_ros.vfc.vectors import Vector, square_distance
 
 STRAY = 5.0  # in RMS radii: a point further out has no say in the centre or the scale
 FAR = 1e3  # scaled coordinates stop here, so that their powers stay finite
-_ROUNDS = 12
+_ROUNDS, _PROBES = 8, 24
 
 
 class Scene(NamedTuple):
@@ -40,10 +40,10 @@ def survey(source: Array, target: Array, rows: Array, threshold: float, basis: B
     )
 
 
-@inline
+@step
 def _centre_and_radius(points: Array, rows: Array) -> tuple[Vector, float]:
     """The mean and the RMS radius of the (N, D) points' `rows`, without strays."""
-    centre, radius = (0.0, 0.0, 0.0), math.inf
+    centre, radius = _rough_ball(points, rows)
     for _ in range(_ROUNDS):
         reach, count, x, y, z = (STRAY * radius) ** 2, 0.0, 0.0, 0.0, 0.0
         for n in range(len(rows)):
@@ -62,6 +62,24 @@ def _centre_and_radius(points: Array, rows: Array) -> tuple[Vector, float]:
     return centre, radius
 
 
+@step
+def _rough_ball(points: Array, rows: Array) -> tuple[Vector, float]:
+    """A generous centre and radius from a few points, which a fifth of wild ones cannot spoil."""
+    count = min(len(rows), _PROBES)
+    centre, smallest, apart = (0.0, 0.0, 0.0), math.inf, np.empty(count)
+    for i in range(0, count, 4):
+        middle = _point(points, rows[i * len(rows) // count])
+        for j in range(count):
+            apart[j] = square_distance(_point(points, rows[j * len(rows) // count]), middle)
+        for j in range(count):
+            within = distinct = 0
+            for k in range(count):
+                within, distinct = within + (0 < apart[k] <= apart[j]), distinct + (apart[k] > 0)
+            if 4 * within >= 3 * distinct > 0 and apart[j] < smallest:
+                centre, smallest = middle, apart[j]
+    return centre, 2 * STRAY * math.sqrt(smallest)
+
+
 @inline
 def _point(points: Array, n: int) -> Vector:
     return points[n, 0], points[n, 1], points[n, 2] if points.shape[1] == 3 else 0.0
@@ -70,13 +88,13 @@ def _point(points: Array, n: int) -> Vector:
 @step
 def scaled(points: Array, rows: Array, centre: Vector, unit: float) -> Array:
     """(points[rows] - centre) / unit, as three rows."""
-    out = np.zeros((3, len(rows)))
-    for axis in range(points.shape[1]):
-        origin = centre[axis]
-        for n in range(len(rows)):
-            out[axis, n] = (points[rows[n], axis] - origin) / unit
-        for n in range(len(rows)):
-            out[axis, n] = min(max(out[axis, n], -FAR), FAR)
+    out = np.empty((3, len(rows)))
+    for n in range(len(rows)):
+        point = _point(points, rows[n])
+        for axis in range(3):
+            out[axis, n] = point[axis] - centre[axis]
+    for k in range(out.size):
+        out.flat[k] = min(max(out.flat[k] / unit, -FAR), FAR)
     return out
 
 
@@ -97,12 +115,16 @@ def cell_side(radius: float, dimensions: int) -> float:
 
 
 @step
-def grid_cells(points: Array, radius: float, dimensions: int, shift: float) -> Array:
-    """Each point's cell, in a grid moved by `shift` cells. The border cells hold all beyond."""
-    across, side = cells_across(dimensions), cell_side(radius, dimensions)
+def grid_cells(points: Array, radius: float, dimensions: int, split: int, shift: float) -> Array:
+    """Each point's cell, in a grid `split` times finer and moved by `shift` cells.
+
+    The border cells hold all that lies beyond.
+    """
+    across, side = cells_across(dimensions) * split, cell_side(radius, dimensions) / split
     cells = np.zeros(points.shape[1], np.uint32)
     for axis in range(dimensions):
         for n in range(len(cells)):
-            place = min(max(points[axis, n] / side + across / 2 + shift, 0.0), across - 1.0)
+            place = points[axis, n] / side + across / 2 + shift
+            place = min(place, across - 1.0) if place > 0 else 0.0  # NaN too stays in the grid
             cells[n] = cells[n] * across + np.int32(place)
     return cells

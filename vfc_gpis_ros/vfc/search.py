@@ -6,7 +6,8 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.vfc.evidence import gain, independent_share
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer, Membership, grow
-from vfc_gpis_ros.vfc.matches import Matches, keypoint_numbers
+from vfc_gpis_ros.vfc.matches import Matches, raise_clutter_in_clumps
+from vfc_gpis_ros.vfc.repeats import keypoint_numbers
 from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import MIN_SEED, Seed, neighbours, plant, rigid_partners, votes
 
@@ -16,24 +17,29 @@ CHANCE_MARGIN = 6.0  # nats beyond ln N^3, which the luckiest of all triangles m
 FIRST_ANCHORS, LATER_ANCHORS = (16, 0.2), (6, 0.004)  # to try: a number, and a share of the matches
 MAX_3D_ANCHORS = 200  # a rigid seed draws on all the matches, so fewer are needed
 UNSTATED_STRAIN = 0.03  # in RMS radii: stands in for the threshold when seeking a rigid seed
+RIVALS = 4  # more anchors, since a rigid motion can be a compromise between two objects
+BENT_WORTH = 1 / 3  # a bent layer must gain three times as much as a rigid one to be preferred
 CLOSE, DAMPING = 4, 0.6  # an anchor's closest neighbours would find much the same seed
 
 
 @step
 def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer, Membership]]:
-    """Ever better layers from the likeliest anchors, up to the first that is convincing.
+    """Ever better layers from the likeliest anchors, until one is convincing.
 
     `taken` holds the (3, K) sources of the earlier layers.
     """
     keypoint = keypoint_numbers(matches.target, scene.target_radius)
+    raise_clutter_in_clumps(matches, scene)
     promise, is_first = votes(matches, keypoint, taken, scene), taken.shape[1] == 0
     least, share = FIRST_ANCHORS if is_first else LATER_ANCHORS
     anchors = int(least + share * len(keypoint))
     found: list[tuple[Layer, Membership]] = []
-    best_gain = 3 * math.log(len(keypoint)) + CHANCE_MARGIN
-    for attempt in range(anchors if scene.dimensions == 2 else min(anchors, MAX_3D_ANCHORS)):
+    chance, best = 3 * math.log(len(keypoint)) + CHANCE_MARGIN, 0.0
+    seeks_rigid = scene.dimensions == 3 and scene.threshold < math.inf
+    last = anchors if scene.dimensions == 2 else min(anchors, MAX_3D_ANCHORS)
+    for attempt in range(last):
         anchor = _take_largest(promise)
-        if anchor < 0:
+        if anchor < 0 or attempt > last:
             break
         near = neighbours(matches, keypoint, anchor, scene)
         for k in range(min(len(near), CLOSE)):
@@ -42,16 +48,19 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
         if not seed.support >= MIN_SEED:
             continue
         layer, members = grow(seed, matches, keypoint, scene)
+        suspect = seeks_rigid and not layer.rigid  # it may be rigid objects, joined by bending
         for n in range(len(promise)):
-            promise[n] *= max(seed.weight[n], members.probability[n]) <= 0.5
+            promise[n] *= seed.weight[n] <= 0.5 and (suspect or members.probability[n] <= 0.5)
         nats = gain(layer, members) if members.support >= MIN_SUPPORT else 0.0
-        if nats > best_gain:
+        worth = nats * (BENT_WORTH if suspect else 1.0)
+        if nats > chance and worth > best:
             evidence = nats * independent_share(layer, members, matches, taken, scene)
             if evidence > (PLAUSIBLE if is_first else CONVINCING):
                 found.append((layer, members))
-                best_gain = nats
+                best = worth
             if evidence > CONVINCING:
-                break
+                is_clear = not suspect and 2 * members.support > len(keypoint)
+                last = min(last, attempt + (RIVALS if seeks_rigid and not is_clear else 0))
     return found
 
 

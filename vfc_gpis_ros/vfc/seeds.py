@@ -13,6 +13,7 @@ from vfc_gpis_ros.vfc.triangles import best_agreement
 from vfc_gpis_ros.vfc.vectors import column, inner, square_distance
 
 NEIGHBOURS = 16
+MAX_APART = 10.0  # in RMS radii: a stray is no neighbour, however few the others are
 TOLERANCE = 0.15  # of the neighbourhood's radius: how far a smooth motion is from affine there
 MIN_SEED = 4.5  # any three matches agree with their own triangle
 GRIDS = 3  # shifted against each other, so that no cluster is split by all of them
@@ -43,8 +44,8 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
     chance, others = np.empty(count), np.empty(count)
     for grid in range(GRIDS):
         shift = (grid + 0.5) / GRIDS - 0.5
-        start = grid_cells(matches.source, 1.0, scene.dimensions, shift)
-        end = grid_cells(matches.target, scene.target_radius, scene.dimensions, shift)
+        start = grid_cells(matches.source, 1.0, scene.dimensions, 1, shift)
+        end = grid_cells(matches.target, scene.target_radius, scene.dimensions, 1, shift)
         for n in range(count):
             starts[start[n]] += ballot[n]
             ends[end[n]] += ballot[n]
@@ -56,7 +57,7 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
             excess[n] += (others[n] - chance[n]) / math.sqrt(chance[n] + 1)
         for n in range(count):
             starts[start[n]] = ends[end[n]] = pairs[start[n], end[n]] = 0.0
-    held = grid_cells(taken, 1.0, scene.dimensions, shift)
+    held = grid_cells(taken, 1.0, scene.dimensions, 1, shift)
     for n in range(len(held)):
         starts[held[n]] += 1
     for n in range(count):
@@ -74,11 +75,11 @@ def neighbours(matches: Matches, keypoint: Array, anchor: int, scene: Scene) -> 
     for n in range(len(apart)):
         apart[n] = square_distance(column(source, n), start)
         apart[n] += square_distance(column(target, n), end) / scene.target_radius**2
-    nearest, found, furthest = np.zeros(NEIGHBOURS + 1, np.uint32), 0, math.inf
+    nearest, found, furthest = np.zeros(NEIGHBOURS + 1, np.uint32), 0, MAX_APART**2
     for n in range(len(apart)):
         if apart[n] < furthest and keypoint[n] != keypoint[anchor]:
             found = min(_insert(nearest, found, n, apart, keypoint), NEIGHBOURS)
-            furthest = apart[nearest[found - 1]] if found == NEIGHBOURS else math.inf
+            furthest = apart[nearest[found - 1]] if found == NEIGHBOURS else furthest
     return nearest[:found]
 
 
