@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from vfc_gpis_ros.cli.clouds import read_cloud
+from vfc_gpis_ros.cli.tables import read_table
+
+POINTS = np.array([[0.5, -1.25, 2], [3, 4, 5e3]])
+PLY = "ply\nformat {} 1.0\nelement vertex 2\n" + "".join(f"property double {a}\n" for a in "xyz")
+PCD = (
+    "VERSION .7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nHEIGHT 1\n"
+    "VIEWPOINT 1 2 3 1 0 0 0\nPOINTS 2\nDATA {}\n"
+)
+ROWS = b"0.5 -1.25 2\n3 4 5000\n"
+FILES = {
+    "text.ply": (PLY.format("ascii") + "end_header\n").encode() + ROWS,
+    "binary.PLY": (PLY.format("binary_little_endian") + "end_header\n").encode() + POINTS.tobytes(),
+    "text.pcd": PCD.format("ascii").encode() + ROWS,
+    "binary.pcd": PCD.format("binary").encode() + POINTS.astype("<f4").tobytes(),
+}
+
+
+def written(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,target_x\n0.5,-2\n1000,4.25\n",
+        '\ufeffTarget X , note, X\r\n-2,"a, b",.5\r\n\r\n,,\r\n4.25,é,1e3,\r\n',
+        "Run 7\n\nx;target-x\n0,5;-2\n1000;4,25",
+        "# x target_x\n  0.5   -2\n# a comment\n1000 4.25 \n",
+        "x\ttarget_x\r0.5\t-2\rx\ttarget_x\r1000\t4.25\r",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+    table = read_table(written(tmp_path, "a.csv", text), ("x", "target_x"), ("z",))
+    assert {k: v.tolist() for k, v in table.items()} == {"x": [0.5, 1000], "target_x": [-2, 4.25]}
+
+
+def test_an_optional_cell_may_be_empty(tmp_path):
+    table = read_table(written(tmp_path, "a.csv", "x,z\n1,\n2,3\n"), ("x",), ("z",))
+    np.testing.assert_equal(table["z"], [np.nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no header"),
+        ("1,2\n3,4\n", "no header with the columns x, y"),
+        ("x,y\n1,2\n".encode("utf-16"), "UTF-8"),
+        ("x,y,x\n1,2,3\n", 'two columns "x"'),
+        ("x,y\n1,2\n\n3,\n", 'line 4: "y"'),
+        ("x,y\n1,5,2,5\n", "line 2: 4 cells"),
+        ("x;y\n1,234;5\n", "'1,234'"),
+        ("x;y\n1.234;5,5\n", "'5,5'"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(written(tmp_path, "a.csv", content), ("x", "y"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [ROWS, "//X,Y,Z,R\n0.5, -1.25, 2, 9\n\n3,4,5e3,9\n", "z y x\n2 -1.25 .5\n5000 4 3\n"],
+)
+def test_xyz_files_are_read(tmp_path, content):
+    assert np.array_equal(read_cloud(written(tmp_path, "a.xyz", content)).points, POINTS)
+
+
+@pytest.mark.parametrize("content", ["", "1 2\n", "0,5 -1,25 2,0\n", "0,5;1,5;2,0\n", "1 2 3\n4 5"])
+def test_an_unclear_xyz_file_is_refused(tmp_path, content):
+    with pytest.raises(ValueError, match=r"a\.xyz"):
+        read_cloud(written(tmp_path, "a.xyz", content))
+
+
+@pytest.mark.open3d
+@pytest.mark.parametrize("name", FILES)
+def test_ply_and_pcd_files_are_read_whole_or_refused(tmp_path, name):
+    cloud = read_cloud(written(tmp_path, name, FILES[name]))
+    assert np.array_equal(cloud.points, POINTS)
+    assert np.array_equal(cloud.origin, [1, 2, 3] if name.endswith("pcd") else None)
+    with pytest.raises(ValueError, match="cut short"):
+        read_cloud(written(tmp_path, name, FILES[name][:-9]))

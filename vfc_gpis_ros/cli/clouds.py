@@ -1,0 +1,82 @@
+"""Point clouds from PLY, PCD and XYZ files."""
+
+import io
+import re
+from collections import Counter
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.cli.tables import read_lines, read_table
+from vfc_gpis_ros.tracking.fpfh import import_open3d
+
+SUFFIXES = (".ply", ".pcd", ".xyz")
+MAX_POINTS = 50_000_000
+_HEADER_BYTES = 65536
+_COUNT = re.compile(rb"^(?:element vertex|POINTS)\s+(\d+)", re.MULTILINE)
+_HEADER_LINE = re.compile(rb"#|[A-Z]{4,}\s|\s*$")
+_VIEWPOINT = re.compile(rb"^VIEWPOINT\s+(\S+)\s+(\S+)\s+(\S+)", re.MULTILINE)
+
+
+class Cloud(NamedTuple):
+    points: Points  # in the file's order; rows that are not finite are kept
+    normals: Array | None
+    origin: Array | None  # the sensor's position, where a PCD file states it
+
+
+def read_cloud(path: Path) -> Cloud:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"{path} is not named as a cloud. Expected {', '.join(SUFFIXES)}.")
+    cloud = Cloud(_read_xyz(path), None, None) if suffix == ".xyz" else _read_with_open3d(path)
+    if not np.isfinite(cloud.points).all(axis=1).any():
+        raise ValueError(f"{path} holds no points.")
+    return cloud
+
+
+def _read_xyz(path: Path) -> Points:
+    """The columns that a header names x, y and z, or with no header the first three."""
+    lines = [line for line in read_lines(path) if line.strip() and line[0] not in "#/"]
+    if not lines:
+        return np.zeros((0, 3))
+    if not re.match(r"\s*([-+.\d]|nan)", lines[0], re.IGNORECASE):
+        return np.column_stack(list(read_table(path, "xyz").values()))
+    delimiter = ";" if ";" in lines[0] else "," if re.match(r"\s*\S+?,\s*\S+?,", lines[0]) else None
+    try:
+        return np.loadtxt(lines, delimiter=delimiter, usecols=(0, 1, 2), ndmin=2)
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{path}: {error} Expected x y z on each line, as in 0.5 -1 2.") from error
+
+
+def _lacks_rows(path: Path, header: bytes, count: int) -> bool:
+    """Whether a PCD file in text is cut short. Open3D leaves the missing points uninitialised."""
+    if b"\nDATA ascii" not in header:
+        return False
+    with path.open("rb") as file:
+        widths = Counter(len(line.split()) for line in file if not _HEADER_LINE.match(line))
+    return max(widths.values(), default=0) < count
+
+
+def _read_with_open3d(path: Path) -> Cloud:
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    stated = _COUNT.search(header)
+    if not stated:
+        raise ValueError(f"{path} has no {path.suffix[1:].upper()} header that counts its points.")
+    if int(stated[1]) > MAX_POINTS:
+        raise ValueError(f"{path} has {int(stated[1]):,} points; the limit is {MAX_POINTS:,}.")
+    # Open3D does not raise on a damaged file. It prints a warning, and returns what it has.
+    o3d = import_open3d()
+    level = o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Warning)
+    with level, redirect_stdout(io.StringIO()) as said:
+        columns = o3d.t.io.read_point_cloud(str(path)).point
+    failed = re.search("failed|unable", said.getvalue(), re.IGNORECASE)
+    if failed or "positions" not in columns or _lacks_rows(path, header, int(stated[1])):
+        raise ValueError(f"{path} is empty, cut short or damaged. Export it again.")
+    normals = columns["normals"].numpy().astype(float) if "normals" in columns else None
+    viewpoint = _VIEWPOINT.search(header)
+    origin = np.array([float(number) for number in viewpoint.groups()]) if viewpoint else None
+    return Cloud(columns["positions"].numpy().astype(float), normals, origin)

@@ -1,0 +1,99 @@
+"""What `vfc-gpis match` does: read, fit, and write the labels, the flow and the pictures."""
+
+import argparse
+import csv
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from vfc_gpis_ros import vfc
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.cli.match_inputs import Pair, read_pair
+from vfc_gpis_ros.cli.match_pictures import flow_colours, on_blank, side_by_side
+from vfc_gpis_ros.cli.results import Results, prepare, write_results
+from vfc_gpis_ros.tracking.flow import cloud_flow, dense_flow
+from vfc_gpis_ros.tracking.fpfh import THRESHOLD_VOXELS
+
+LABELLED, FLOW, FLOW_PICTURE = "labelled.csv", "flow.npy", "flow.png"
+
+
+def match_and_write(options: argparse.Namespace) -> None:
+    inputs = [path for path in (options.first, options.second) if path]
+    for path in inputs:
+        is_output = path.name in (LABELLED, FLOW_PICTURE) or path.match("overlay_?.jpg")
+        if is_output and path.parent.resolve() == options.out.resolve():
+            raise ValueError(f"The results would overwrite {path}. Choose another --out.")
+    pair, threshold = read_pair(options), options.threshold
+    if threshold is None and pair.voxel and options.method == "layered":
+        threshold = THRESHOLD_VOXELS * pair.voxel
+    field = vfc.fit(pair.source, pair.target, threshold, options.method)
+    flow = _flow(field, pair)
+    summary = {
+        "inputs": [str(path) for path in inputs],
+        "method": options.method,
+        "threshold": threshold,
+        "voxel": pair.voxel,
+        "matches": len(field.layer),
+        "inliers": int(field.inliers.sum()),
+        "layers": [_describe(field, index) for index in range(field.layer_count)],
+        "flow_answered": None if flow is None else float(np.isfinite(flow).mean()),
+    }
+    overlay = side_by_side(field, *pair.images) if pair.images else on_blank(field)
+
+    prepare(options.out)
+    _write_labelled(options.out / LABELLED, field)
+    _write_flow(options.out, flow)
+    write_results(options.out, Results(summary, overlays=[(0, overlay)]))
+    print(_in_words(field), f"Results are in {options.out}.")
+    if flow is None:
+        print("No dense flow: the sources do not look like pixels. If they are, give --size W H.")
+
+
+def _flow(field: vfc.Field, pair: Pair) -> Array | None:
+    if pair.cloud is not None:
+        return cloud_flow(field, pair.cloud)
+    return dense_flow(field, pair.shape) if pair.shape else None
+
+
+def _describe(field: vfc.Field, index: int) -> dict[str, Any]:
+    source, target = field.source[field.layer == index], field.target[field.layer == index]
+    described: dict[str, Any] = {
+        "matches": len(source),
+        "median_displacement": np.median(target - source, axis=0).tolist(),
+    }
+    if source.shape[1] == 3:
+        rigid = vfc.fit_rigid(source, target)
+        described["verdict"] = rigid.verdict
+        if rigid.verdict != "degenerate":
+            described["target_from_source"] = rigid.target_from_source.tolist()
+            described["covariance"], described["rms"] = rigid.covariance.tolist(), rigid.rms
+    return described
+
+
+def _write_labelled(path: Path, field: vfc.Field) -> None:
+    """The matches in their order, under a header that `match` reads back."""
+    axes = "xyz"[: field.source.shape[1]]
+    labels = field.inliers.astype(int), field.layer, field.probability.round(6)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*axes, *(f"target_{a}" for a in axes), "inlier", "layer", "probability"])
+        columns = (*field.source.T, *field.target.T, *labels)
+        writer.writerows(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _write_flow(folder: Path, flow: Array | None) -> None:
+    for name in FLOW, FLOW_PICTURE:
+        (folder / name).unlink(missing_ok=True)
+    if flow is not None:
+        np.save(folder / FLOW, flow)
+    if flow is not None and flow.ndim == 3:
+        (folder / FLOW_PICTURE).write_bytes(cv2.imencode(".png", flow_colours(flow))[1].tobytes())
+
+
+def _in_words(field: vfc.Field) -> str:
+    if not field.layer_count:
+        return f"No consensus among {len(field.layer):,} matches."
+    layers = "one layer" if field.layer_count == 1 else f"{field.layer_count} layers"
+    return f"{field.inliers.sum():,} of {len(field.layer):,} matches are inliers, in {layers}."
