@@ -15,6 +15,7 @@ RESOLUTION = 0.007
 SOLID = sim.box((0.16, 0.12, 0.1))
 PERIOD = SECOND // 10
 BODY_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+AROUND = 0.5, 1.0, 2.2
 SHAPES = {}
 
 
@@ -23,20 +24,20 @@ class Shape(NamedTuple):
     settings: dict
     tolerance: float  # metres from the clean mesh; 0 where the data is the same to rounding
 
-    def recording(self):
+    def recording(self, azimuths=AROUND):
         """(time, topic, message) in order."""
-        stamps = [START + index * PERIOD for index in range(len(views()))]
+        stamps = [START + index * PERIOD for index in range(len(azimuths))]
         return [
             (t, *sent)
-            for t, view in zip(stamps, views(), strict=True)
+            for t, view in zip(stamps, views(azimuths), strict=True)
             for sent in self.frame(view, t)
         ]
 
 
 @cache
-def views():
+def views(azimuths=AROUND):
     camera = sim.Camera(200, 150, noise=0)
-    rendered = [camera.render(SOLID, sim.look_from(azimuth)) for azimuth in (0.5, 1.0, 2.2)]
+    rendered = [camera.render(SOLID, sim.look_from(azimuth)) for azimuth in azimuths]
     for view in rendered:
         view.depth[:] = millimetres(view.depth) * np.float32(0.001)
     return rendered

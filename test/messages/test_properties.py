@@ -27,7 +27,8 @@ seeded = settings(
 )
 sizes = st.one_of(st.integers(0, 24), st.integers(0, 2**32 - 1))
 sides = st.integers(1, 6)
-ENCODINGS = "mono8 mono16 16UC1 32FC1 64FC1 32SC1 8UC2 16UC3 32FC4 rgb8 bgra16 bayer_rggb8 bayer_gbrg16 yuv422 yuyv nv21"
+ENCODINGS = "mono8 mono16 16UC1 32FC1 64FC1 32SC1 8UC2 16UC3 32FC4 rgb8 bgra16"
+ENCODINGS += " bayer_rggb8 bayer_gbrg16 yuv422 yuyv nv21"
 PICTURE = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
 MATRIX = np.array([[8.0, 0, 4], [0, 8, 4], [0, 0, 1]])
 SOUND = [

@@ -106,7 +106,7 @@ def test_a_pose_survives_its_quaternion(rotvec):
 
 def test_it_waits_for_the_future_and_gives_up_on_the_past():
     buffer = sliding([0, 0.1])
-    with pytest.raises(NotYet, match="0.100 s after the newest"):
+    with pytest.raises(NotYet, match=r"0\.100 s after the newest"):
         x_at(buffer, 0.2)
     with pytest.raises(Unusable, match="before the oldest") as refusal:
         x_at(buffer, -0.1)

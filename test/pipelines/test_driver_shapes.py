@@ -1,18 +1,20 @@
-"""Whatever shape a driver gives its messages, the surface is that of the clean ones."""
+"""Whatever shape a driver gives its messages, the surface and the field are those of the clean ones."""
 
 from functools import cache
 from importlib import import_module
 
 import numpy as np
 import pytest
-from driver_shapes import RESOLUTION, SHAPES, SOLID
-from drivers import START
+from driver_shapes import BODY_FROM_OPTICAL, RESOLUTION, SHAPES, SOLID, views
+from drivers import START, image
 from rclpy.serialization import deserialize_message
 from recordings import read_ply, replay, write_bag
 from rig import Rig
 from scipy.spatial import cKDTree
 
+from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.wire import SECOND, serialise
+from vfc_gpis_ros.pipelines.motion import MotionPipeline
 from vfc_gpis_ros.pipelines.surface import SurfacePipeline
 
 
@@ -62,3 +64,33 @@ def test_in_a_replay(name, tmp_path):
     settings = [f"--set={key}={value}" for key, value in SHAPES[name].settings.items()]
     assert replay(bag, tmp_path, "--resolution", RESOLUTION, *settings) == 0
     assert_is_clean(read_ply(tmp_path / "mesh.ply")[0], SHAPES[name].tolerance)
+
+
+# A picture needs the same lens as its depth, and a stamp that follows the last one's.
+DEPTH_SHAPES = [
+    name
+    for name, shape in SHAPES.items()
+    if name not in ("distortion", "time loops")
+    and any(topic == "depth/image" for _, topic, _ in shape.recording())
+]
+
+
+@pytest.mark.parametrize("name", DEPTH_SHAPES)
+def test_the_motion_field(name):
+    azimuths, settings = (0.5, 0.53, 0.56), SHAPES[name].settings
+    rig, pictures = Rig(MotionPipeline, **settings), iter(views(azimuths))
+    rig.read.add("~/motion")
+    for time, topic, message in SHAPES[name].recording(azimuths):
+        rig.run((time - START) / SECOND - rig.seconds)
+        rig.send(topic, from_rclpy(message))
+        if topic == "depth/image":
+            picture = image(next(pictures).image, "mono8")
+            picture.header = message.header
+            rig.send("image", from_rclpy(picture))
+    field = read_columns(rig.latest("~/motion"), ["x", "y", "z", "dx", "dy", "dz"])
+    axes = np.eye(3) if settings.get("optical_frame", True) else BODY_FROM_OPTICAL
+    points, motion = field[:, :3] @ axes, field[:, 3:] @ axes
+    before, after = (view.world_from_camera for view in views(azimuths)[1:])
+    moved = np.linalg.inv(after) @ before
+    errors = points @ moved[:3, :3].T + moved[:3, 3] - points - motion
+    assert len(field) > 20 and np.median(np.linalg.norm(errors, axis=1)) < 0.001
