@@ -83,6 +83,8 @@ def test_the_motion_field(name):
     for time, topic, message in SHAPES[name].recording(azimuths):
         rig.run((time - START) / SECOND - rig.seconds)
         rig.send(topic, from_rclpy(message))
+        if topic == "depth/camera_info":
+            rig.send("camera_info", from_rclpy(message))
         if topic == "depth/image":
             picture = image(next(pictures).image, "mono8")
             picture.header = message.header
