@@ -10,30 +10,37 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.blocks.grid import Grid, vector
-from vfc_gpis_ros.gpis.frames.pinhole import Frame, ends_beyond, tile_angle, tile_under
+from vfc_gpis_ros.gpis.blocks.carving import may_see_block
+from vfc_gpis_ros.gpis.blocks.grid import Grid
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, ends_beyond, farthest, tile_angle, tile_under
+from vfc_gpis_ros.gpis.frames.tiles import GOLDEN
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
-    dot,
     matrix_of,
     minus,
     plus,
     product,
     row,
+    set_row,
+    set_vector,
     single,
     singles,
+    vector,
 )
 
 MARGIN = 0.5  # space this near the end of a ray does not count as free
 PROBES = 96
 NEW_SHARE = 0.04  # of a frame's free space must be new for it to be kept
+SHADOW_RADIUS = 0.8  # of a cell
 
 SIGHT = np.dtype(
     [
         ("origin", np.float64, (3,)),
         ("projection", np.float32, (3, 3)),
         ("tile_angle", np.float32),
+        ("farthest", np.float32),
+        ("new_share", np.float32),  # when it was taken
         ("rows", np.int64),
         ("columns", np.int64),
         ("start", np.int64),  # in the fronts
@@ -48,30 +55,21 @@ class Sights(NamedTuple):
 
 
 class FreeSpace:
-    def __init__(self, sights: Sights | None = None, last_is_new: bool = True) -> None:
-        self._room = sights or Sights(np.zeros(0, SIGHT), np.zeros(0, np.float32))
-        self._count = len(self._room.headers)
-        self._end = len(self._room.fronts)
-        self._last_size = 0
-        self.last_is_new = last_is_new
+    def __init__(self, sights: Sights | None = None) -> None:
+        self._room = self.sights = sights or Sights(np.zeros(0, SIGHT), np.zeros(0, np.float32))
         self._shadowed_to = -1
 
-    @property
-    def sights(self) -> Sights:
-        return Sights(self._room.headers[: self._count], self._room.fronts[: self._end])
-
-    def add(self, frame: Frame, number: int, may_grow: bool) -> None:
-        """The newest frame is always held. It stays only if it shows new space."""
-        if not self.last_is_new:
-            self._count -= 1
-            self._end = int(self._room.headers["start"][self._count])
-        headers, fronts = self._room
-        end = self._end + frame.tiles.front.size
-        if self._count == len(headers) or end > len(fronts):
-            self._room = Sights(_with_room(headers, self._count + 1), _with_room(fronts, end))
-        is_new = _append(self._room, self._count, self._end, frame, number)
-        self.last_is_new = is_new and may_grow
-        self._count, self._end = self._count + 1, end
+    def add(self, frame: Frame, number: int, most_bytes: float) -> None:
+        """The newest frame is always held. It stays after that only if it showed new space."""
+        count, end = len(self.sights.headers), len(self.sights.fronts)
+        if count and self.sights.headers["new_share"][-1] < NEW_SHARE:
+            count, end = count - 1, int(self.sights.headers["start"][-1])
+        room, size = self._room, frame.tiles.front.size
+        room = Sights(_with_room(room.headers, count + 1), _with_room(room.fronts, end + size))
+        self._room, self.sights = room, Sights(room.headers[: count + 1], room.fronts[: end + size])
+        _write_last(self.sights, end, frame, number)
+        if self.sights.fronts.nbytes > most_bytes:
+            self._thin_to(0.75 * most_bytes)
 
     def shadow(self, grid: Grid) -> None:
         """Take back what lies behind surfaces that appeared after a frame saw through there."""
@@ -82,43 +80,55 @@ class FreeSpace:
     def contains(self, points: Points) -> Array:
         return _are_free(self.sights, points)
 
+    def _thin_to(self, most_bytes: float) -> None:
+        """Drop the frames that showed least. Space that only they saw becomes unobserved."""
+        headers, fronts = self.sights
+        sizes = headers["rows"] * headers["columns"]
+        best = np.argsort(headers["new_share"][:-1], kind="stable")[::-1]
+        fitting = best[(np.cumsum(sizes[best]) + sizes[-1]) * fronts.itemsize <= most_bytes]
+        count = end = 0
+        for index in [*np.sort(fitting), len(headers) - 1]:
+            start = headers["start"][index]
+            fronts[end : end + sizes[index]] = fronts[start : start + sizes[index]]
+            headers[count] = headers[index]
+            headers["start"][count] = end
+            count, end = count + 1, end + sizes[index]
+        self.sights = Sights(headers[:count], fronts[:end])
+
 
 def _with_room(array: Array, size: int) -> Array:
     if size <= len(array):
         return array
-    larger = np.empty(4 * size, array.dtype)  # the system backs only the pages that get written
+    larger = np.empty(3 * size, array.dtype)  # the system backs only the pages that get written
     larger[: len(array)] = array
     return larger
 
 
 @kernel
-def _append(sights: Sights, count: int, start: int, frame: Frame, number: int) -> bool:
-    """Write the frame after the first `count`, and say whether it shows space that they do not."""
-    front, header = frame.tiles.front, sights.headers[count]
-    header.rows, header.columns = front.shape
-    header.start, header.frame, header.tile_angle = start, number, tile_angle(frame.pinhole)
+def _write_last(sights: Sights, start: int, frame: Frame, number: int) -> None:
+    header, flat = sights.headers[-1], frame.tiles.front.reshape(-1)
+    header.rows, header.columns = frame.tiles.front.shape
+    header.start, header.frame = start, number
+    header.tile_angle, header.farthest = tile_angle(frame.pinhole), farthest(frame.tiles)
+    set_vector(header.origin, vector(frame.pinhole.origin))
     for axis in range(3):
-        header.origin[axis] = frame.pinhole.origin[axis]
-        for other in range(3):
-            header.projection[axis, other] = frame.pinhole.projection[axis, other]
-    flat, copy, returns = front.reshape(-1), sights.fronts[start:], 0
+        set_row(header.projection, axis, row(frame.pinhole.projection, axis))
+    copy, returns = sights.fronts[start:], 0
     for index in range(len(flat)):
         copy[index] = flat[index]
         returns += flat[index] > 0
+
     probes = new = 0
-    known, rays = Sights(sights.headers[:count], sights.fronts), matrix_of(frame.pinhole.rays)
+    earlier, rays = Sights(sights.headers[:-1], sights.fronts), matrix_of(frame.pinhole.rays)
     for probe in range(PROBES * len(flat) // returns if returns else 0):
-        index = int(probe * 0.6180339887 % 1 * len(flat))
+        index = int(probe * GOLDEN % 1 * len(flat))
         if flat[index] > 0:
-            ray = product(
-                rays, singles((index % header.columns + 0.5, index // header.columns + 0.5, 1))
-            )
-            depth = (0.4 + 0.5 * (probe * 0.7548776662 % 1)) / flat[index]
-            new += not _is_free(known, along(vector(header.origin), ray, depth))
+            v, u = divmod(index, header.columns)
+            ray = product(rays, singles((u + 0.5, v + 0.5, 1)))
+            depth = (0.4 + 0.5 * (probe * np.sqrt(2) % 1)) / flat[index]
+            new += not _is_free(earlier, along(vector(header.origin), ray, depth))
             probes += 1
-            if new > NEW_SHARE * PROBES:
-                break
-    return new > NEW_SHARE * probes
+    header.new_share = new / max(probes, 1)
 
 
 @kernel
@@ -142,8 +152,7 @@ def _is_free(sights: Sights, point: Vector) -> bool:
 def _look(sights: Sights, index: int, point: Vector) -> tuple[int, float]:
     """Where among the fronts one frame sees a point, and at what depth."""
     header = sights.headers[index]
-    offset = singles(minus(point, vector(header.origin)))
-    projected = product(matrix_of(header.projection), offset)
+    projected = product(matrix_of(header.projection), singles(minus(point, vector(header.origin))))
     v, u = tile_under(projected, header.rows, header.columns)
     return header.start + v * header.columns + u, projected[2]
 
@@ -151,25 +160,30 @@ def _look(sights: Sights, index: int, point: Vector) -> tuple[int, float]:
 @kernel
 def _shadow(sights: Sights, grid: Grid, since: int) -> None:
     for block in range(grid.used[0].blocks):
+        corner, newest = row(grid.corners, block), -1
         for member in range(grid.sizes[block]):
-            cell = grid.cells[grid.members[block, member]]
-            if cell.first_frame > since and not cell.felt:
-                point = plus(row(grid.corners, block), vector(cell.position))
-                for index in range(len(sights.headers)):
-                    if sights.headers[index].frame < cell.first_frame:
-                        _cover(sights, index, point)
+            newest = max(newest, grid.cells[grid.members[block, member]].first_frame)
+        for index in range(len(sights.headers) if newest > since else 0):
+            header = sights.headers[index]
+            offset, shape = minus(corner, vector(header.origin)), (header.rows, header.columns)
+            if may_see_block(matrix_of(header.projection), singles(offset), shape, header.farthest):
+                for member in range(grid.sizes[block]):
+                    cell = grid.cells[grid.members[block, member]]
+                    if cell.first_frame > max(since, header.frame) and not cell.felt:
+                        _cover(sights, index, plus(corner, vector(cell.position)))
 
 
 @inline
 def _cover(sights: Sights, index: int, point: Vector) -> None:
+    """End one frame's rays at a cell that they passed."""
     place, depth = _look(sights, index, point)
     header = sights.headers[index]
-    if not ends_beyond(sights.fronts[place], depth - single(MARGIN)) or place == header.start:
+    if not ends_beyond(sights.fronts[place], depth):
         return
-    reach = min(int(0.8 / (depth * header.tile_angle) + 0.5), 16)
+    reach = int(min(SHADOW_RADIUS / (depth * header.tile_angle) + 0.5, 16))
     v, u = divmod(place - header.start, header.columns)
     for y in range(max(v - reach, 0), min(v + reach + 1, header.rows)):
         for x in range(max(u - reach, 0), min(u + reach + 1, header.columns)):
             at = header.start + y * header.columns + x
-            if ends_beyond(sights.fronts[at], depth + single(2)):
+            if ends_beyond(sights.fronts[at], depth + single(2)):  # not by noise or slope alone
                 sights.fronts[at] = 1 / depth

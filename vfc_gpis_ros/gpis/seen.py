@@ -1,29 +1,34 @@
 """The observed surface: frames become cells, local GPs correct them, and a mesh blends them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import in_parallel, shares_of
 from vfc_gpis_ros.gpis.blocks.carving import carve, clear_boxes
-from vfc_gpis_ros.gpis.blocks.fusion import merge
+from vfc_gpis_ros.gpis.blocks.fusion import merge, unmapped
 from vfc_gpis_ros.gpis.blocks.grid import EXTENT, SIDE, empty_grid, grown
-from vfc_gpis_ros.gpis.blocks.listing import seen_surfels
+from vfc_gpis_ros.gpis.blocks.listing import seen_labels, seen_surfels
 from vfc_gpis_ros.gpis.blocks.mesher import BLOCKS_PER_THREAD, Mesher, add_margins
 from vfc_gpis_ros.gpis.blocks.refit import refit, stale_blocks
 from vfc_gpis_ros.gpis.frames.clouds import Cloud, cloud_frames
 from vfc_gpis_ros.gpis.frames.depth import depth_frame
+from vfc_gpis_ros.gpis.frames.pinhole import Frame
 from vfc_gpis_ros.gpis.frames.samples import Samples, samples_of
 from vfc_gpis_ros.gpis.frames.tiles import FARTHEST
-from vfc_gpis_ros.gpis.frames.pinhole import Frame
 from vfc_gpis_ros.gpis.free_space import FreeSpace
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels
 from vfc_gpis_ros.gpis.nearest import MeshDistance
+from vfc_gpis_ros.gpis.seen_state import from_state, state_of
 from vfc_gpis_ros.lanes import WIDTH
 
 PRIOR_SIGMA_CELLS = 50  # the standard deviation of a distance far into unobserved space
-EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
+# What the map, its mesh and its search tree take, with the room that they keep for growth.
+BYTES_PER_BLOCK, BYTES_PER_CELL, CELLS_PER_BLOCK = 1500, 600, 12
+FREE_SPACE_BYTES = 48e6  # and as much again as the map takes
+MOST_TRAVEL = EXTENT - 3 * FARTHEST  # in cells; no sample from there leaves the grid
+EVERYWHERE =  np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 class SeenSurface:
@@ -33,12 +38,26 @@ class SeenSurface:
         self.resolution, self.bounds, self.max_bytes = resolution, bounds, max_bytes
         self.revision = 0  # grows with each change
         self._anchor: Array | None = None  # in cells; the first data's place, and the grid's origin
-        self._box = EVERYWHERE
         self._grid = empty_grid(256, 2048)
         self._free = FreeSpace()
         self._mesher = Mesher()
         self._mesh: Mesh | None = None
         self._distance: MeshDistance | None = None
+
+    @classmethod
+    def from_state(
+        cls, resolution: float, bounds: Array | None, max_bytes: float, state: Mapping[str, Array]
+    ) -> "SeenSurface":
+        """The surface that gave this `state()`. Raises ValueError if it is damaged or too large."""
+        surface = cls(resolution, bounds, max_bytes)
+        surface._anchor, surface._grid, sights = from_state(state)
+        surface._free = FreeSpace(sights)
+        if surface._map_bytes() + sights.fronts.nbytes > 1.5 * max_bytes:
+            raise ValueError(f"it takes more than max_bytes, {max_bytes:.3g}")
+        return surface
+
+    def state(self) -> dict[str, Array]:
+        return state_of(self._anchor, self._grid, self._free.sights)
 
     @property
     def is_empty(self) -> bool:
@@ -54,47 +73,53 @@ class SeenSurface:
         pose_sigma: float,
     ) -> None:
         """`depth` is float32. A `noise` of 0 is estimated."""
-        place = world_from_camera[:3, :3].copy(), self._sensor_at(world_from_camera[:3, 3])
+        anchor, origin, box = self._placed(world_from_camera[:3, 3])
+        rotation = world_from_camera[:3, :3].copy()
 
         def frame_of(pixels: DepthImage) -> Frame:
             if pixels.shape[1] < WIDTH:
                 pixels = np.pad(pixels, ((0, 0), (0, WIDTH)))
-            return depth_frame(pixels, camera, *place, self.resolution, self._box)
+            return depth_frame(pixels, camera, rotation, origin, self.resolution, box)
 
         fused = None if mask is None else [frame_of(np.where(mask, depth, np.float32(0)))]
-        self._fuse([(frame_of(depth), True)], fused, noise, pose_sigma)
+        self._fuse(anchor, box, [(frame_of(depth), True)], fused, noise, pose_sigma)
 
     def add_cloud(
         self, points: Points, origin: Array, mask: Array | None, noise: float, pose_sigma: float
     ) -> None:
-        in_cells = self._sensor_at(origin)
+        anchor, in_cells, box = self._placed(origin)
 
         def frames_of(some: Points) -> Iterable[tuple[Frame, bool]]:
             if len(some) < WIDTH:
                 some = np.concatenate([some, np.full((WIDTH, 3), np.nan)])
-            return cloud_frames(Cloud(some, origin, self.resolution, in_cells, self._box))
+            return cloud_frames(Cloud(some, origin, self.resolution, in_cells, box))
 
         fused = None if mask is None else [frame for frame, _ in frames_of(points[mask])]
-        self._fuse(frames_of(points), fused, noise, pose_sigma)
+        self._fuse(anchor, box, frames_of(points), fused, noise, pose_sigma)
 
     def set_felt(self, points: Points, normals: Array, variance: Array) -> None:
         """Replace the felt surfels. They overrule seen ones, and no camera removes them."""
-        origin = self._sensor_at(points[0]) if len(points) else np.zeros(3)
-        clear_boxes(self._grid, EVERYWHERE[None], True)
-        if len(points):
-            offsets = np.ascontiguousarray(self._in_cells(points) - origin, np.float32)
-            near = np.abs(offsets).max(1) < FARTHEST
-            weights = (self.resolution**2 / variance[near]).astype(np.float32)
-            facing = normals[near].astype(np.float32)
+        clear_boxes(self._grid, EVERYWHERE[None], np.eye(4), True)
+        if self._anchor is None and len(points):
+            self._anchor = self._placed(points[0])[0]
+        places = self._in_cells(points)
+        near = np.abs(places).max(axis=1, initial=0) < MOST_TRAVEL
+        if near.any():
+            origin = places[near][0]
+            offsets, facing, weights = (
+                np.ascontiguousarray(each[near], np.float32)
+                for each in (places - origin, normals, self.resolution**2 / variance)
+            )
             self._grid.used["frame"] += 1
-            self._merge(Samples(origin, offsets[near], offsets[near], facing, weights), 0.0, True)
+            self._merge(Samples(origin, offsets, offsets, facing, weights), 0.0, True)
         self._changed()
 
-    def clear(self, boxes: Array) -> None:
+    def clear(self, boxes: Array, world_from_box: Pose | None = None) -> None:
         """Forget the cells in a (2, 3) box, or in any of (N, 2, 3)."""
-        if self._anchor is not None:
-            clear_boxes(self._grid, self._in_cells(boxes).reshape(-1, 2, 3), False)
-            self._changed()
+        pose = np.eye(4) if world_from_box is None else world_from_box.copy()
+        pose[:3, 3] = self._in_cells(pose[:3, 3])
+        clear_boxes(self._grid, boxes.reshape(-1, 2, 3) / self.resolution, pose, False)
+        self._changed()
 
     def surfels(self) -> Surfels:
         """One for each cell that cameras have confirmed."""
@@ -102,11 +127,8 @@ class SeenSurface:
         return Surfels(*seen_surfels(self._grid, self._origin(), self.resolution))
 
     def labels(self) -> Labels:
-        points, normals, _ = self.surfels()
-        offset = normals[::8] * 1.5 * self.resolution
-        counts = len(points), len(offset), len(offset)
-        everything = np.concatenate([points, points[::8] + offset, points[::8] - offset])
-        return Labels(everything, np.repeat([0, 1, -1], counts))
+        self._refit()
+        return seen_labels(self._grid, self._origin(), self.resolution)
 
     def mesh(self) -> Mesh:
         if self._mesh is None:
@@ -122,8 +144,9 @@ class SeenSurface:
         self._free.shadow(self._grid)
         return self._free.contains(self._in_cells(points))
 
-    def query(self, points: Points) -> Query:
-        prior, free = PRIOR_SIGMA_CELLS * self.resolution, self.is_free(points)
+    def query(self, points: Points, swept: Array | bool = False) -> Query:
+        """`swept` marks the points that are known to be free in some other way."""
+        prior, free = PRIOR_SIGMA_CELLS * self.resolution, self.is_free(points) | swept
         if not len(self.mesh().triangles):
             unknown = np.where(free, self.resolution**2, prior**2)
             return Query(np.full(len(points), np.inf), np.zeros(points.shape), unknown, free)
@@ -139,6 +162,8 @@ class SeenSurface:
 
     def _fuse(
         self,
+        anchor: Array,
+        box: Array,
         seen: Iterable[tuple[Frame, bool]],
         masked: list[Frame] | None,
         noise: float,
@@ -146,18 +171,38 @@ class SeenSurface:
     ) -> None:
         """The front layers of `seen` show free space. If given, only `masked` shows surface."""
         noise /= self.resolution
-        box = self._box if masked is None else -EVERYWHERE
-        frames = [(frame, front, *samples_of(frame, noise, box)) for frame, front in seen]
+        unmasked_box = box if masked is None else -EVERYWHERE
+        frames = [(frame, front, *samples_of(frame, noise, unmasked_box)) for frame, front in seen]
         samples = [each[2] for each in frames]
-        samples += [samples_of(frame, noise, self._box)[0] for frame in masked or ()]
+        samples += [samples_of(frame, noise, box)[0] for frame in masked or ()]
+        room = self._room_after(samples)
+        self._anchor = anchor
         self._grid.used["frame"] += 1
         for frame, front, _, relative_noise in frames:
             if front:
                 carve(self._grid, frame, relative_noise)
-                self._free.add(frame, int(self._grid.used["frame"][0]), True)
+                self._free.add(frame, int(self._grid.used["frame"][0]), room)
         for each in samples:
             self._merge(each, (pose_sigma / self.resolution) ** 2, False)
         self._changed()
+
+    def _room_after(self, samples: list[Samples]) -> float:
+        """The bytes that free space may take. Raises if the samples would overfill the map."""
+        taken, per_block = self._map_bytes(), BYTES_PER_BLOCK + CELLS_PER_BLOCK * BYTES_PER_CELL
+        room = min(FREE_SPACE_BYTES + taken, self.max_bytes / 4)
+        spare_blocks = max((self.max_bytes - room - taken) / per_block, 0)
+        if sum(len(each.weights) for each in samples) > spare_blocks:
+            keys = np.concatenate([unmapped(self._grid, each) for each in samples])
+            if len(keys) > spare_blocks and len(np.unique(keys)) > spare_blocks:
+                raise ValueError(
+                    f"This data would take the map past max_bytes, {self.max_bytes:.3g}. "
+                    "Raise that, or use a coarser resolution, a shorter range or a crop box."
+                )
+        return room
+
+    def _map_bytes(self) -> int:
+        blocks, cells, _ = self._grid.used.item()
+        return int(blocks * BYTES_PER_BLOCK + cells * BYTES_PER_CELL)
 
     def _merge(self, samples: Samples, pose_variance: float, felt: bool) -> None:
         done = 0
@@ -180,11 +225,14 @@ class SeenSurface:
     def _in_cells(self, points: Array) -> Array:
         return points / self.resolution - self._origin()
 
-    def _sensor_at(self, position: Array) -> Array:
-        if self._anchor is None:
-            self._anchor = np.floor(position / self.resolution / SIDE) * SIDE
-            self._box = EVERYWHERE if self.bounds is None else self._in_cells(self.bounds)
-        place = self._in_cells(position)
-        if max(map(abs, place.tolist())) > EXTENT - 4 * FARTHEST:
-            raise ValueError("too far")
-        return place
+    def _placed(self, sensor: Array) -> tuple[Array, Array, Array]:
+        """The anchor that the map has or would take; the sensor and the crop box, from there."""
+        place = sensor / self.resolution
+        anchor = np.floor(place / SIDE) * SIDE if self._anchor is None else self._anchor
+        if max(map(abs, (place - anchor).tolist())) > MOST_TRAVEL:
+            raise ValueError(
+                f"The sensor is at {sensor.tolist()}, over {MOST_TRAVEL * self.resolution:.4g} m "
+                "from where the map began. Check its pose, or use a coarser resolution."
+            )
+        box = EVERYWHERE if self.bounds is None else self.bounds / self.resolution - anchor
+        return anchor, place - anchor, box

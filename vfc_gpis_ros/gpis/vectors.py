@@ -107,3 +107,13 @@ def store_columns(array: Array, start: int, a: Vector) -> None:
     store(array, (0, start), a[0])
     store(array, (1, start), a[1])
     store(array, (2, start), a[2])
+
+
+@inline
+def vector(field: Any) -> Vector:
+    return field[0], field[1], field[2]
+
+
+@inline
+def set_vector(field: Any, value: Vector) -> None:
+    field[0], field[1], field[2] = value

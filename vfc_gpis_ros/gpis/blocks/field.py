@@ -15,7 +15,8 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, shift_to, vector
+from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, shift_to
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
@@ -29,9 +30,9 @@ from vfc_gpis_ros.gpis.vectors import (
     singles,
     store_columns,
     times,
+    vector,
 )
-from vfc_gpis_ros.lanes import WIDTH, Lanes, first, greater, load, spread, store, where
-from vfc_gpis_ros.gpis.tune import P
+from vfc_gpis_ros.lanes import WIDTH, Lanes, first, spread, store, where
 
 RADIUS = 2.0
 OPPOSED = -0.3  # the cosine between the normals of a wall's two faces is below this

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.blocks.grid import (
     NONE,
-    STALE,
     SAMPLED,
+    STALE,
     Grid,
     add_block,
     add_cell,
@@ -17,13 +18,22 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     is_full,
     key_of,
     mark_round,
-    set_vector,
     slot_of,
-    vector,
 )
 from vfc_gpis_ros.gpis.frames.samples import Samples
-from vfc_gpis_ros.gpis.vectors import Vector, along, dot, minus, plus, row, single, singles
 from vfc_gpis_ros.gpis.tune import P
+from vfc_gpis_ros.gpis.vectors import (
+    Vector,
+    along,
+    dot,
+    minus,
+    plus,
+    row,
+    set_vector,
+    single,
+    singles,
+    vector,
+)
 
 MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
 MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
@@ -60,6 +70,17 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
             _add(cell, plus(row(samples.points, index), shift), normal, weight)
             grid.changes[home] |= SAMPLED
     return len(samples.weights)
+
+
+@kernel
+def unmapped(grid: Grid, samples: Samples) -> Array:
+    """The key of each sample's block, for those whose block is not in the grid."""
+    keys, count = np.empty(len(samples.weights), np.int64), 0
+    for index in range(len(keys)):
+        corner = corner_of(_floor(plus(row(samples.smoothed, index), vector(samples.origin))))
+        keys[count] = key_of(corner)
+        count += block_at(grid, corner) == NONE
+    return keys[:count]
 
 
 @inline

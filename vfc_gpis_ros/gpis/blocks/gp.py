@@ -10,7 +10,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.vectors import Vector, along, column, columns, dot, minus, single
+from vfc_gpis_ros.gpis.vectors import along, column, columns, dot, minus, single, store_columns
 from vfc_gpis_ros.lanes import (
     WIDTH,
     Lanes,
@@ -40,14 +40,14 @@ class Gp(NamedTuple):
     weights: Array  # A^-1 values
     inverse: Array  # some columns of U^-1
     precision: Array  # diag(A^-1), for the last labels
+    gradients: Array  # (3, N), for the last labels
 
 
 @step
 def empty_gp() -> Gp:
-    rows = np.zeros((6, _ROOM), single)
+    rows = np.zeros((12, _ROOM), single)
     factor, inverse = np.zeros((_ROOM, _ROOM), single), np.zeros((_ROOM, WIDTH), single)
-    points = np.zeros((3, _ROOM), single)
-    return Gp(points, rows[0], rows[1], rows[2], factor, rows[3], rows[4], inverse, rows[5])
+    return Gp(rows[6:9], rows[0], rows[1], rows[2], factor, rows[3], rows[4], inverse, rows[5], rows[9:])
 
 
 @inline
@@ -149,12 +149,13 @@ def variance_at_label(gp: Gp, index: int, prior_variance: float) -> float:
 
 
 @inline
-def gradients_at_labels(gp: Gp, start: int, count: int) -> Vector:
-    """The mean's gradient at sixteen labels, from dk/dx = 6 (r - C) (x - x') / C^3."""
-    here, zero = columns(gp.points, start), spread(0)
-    gradient = zero, zero, zero
-    for index in range(count):
-        offset = minus(here, column(gp.points, index))
-        pull = (root(dot(offset, offset)) - SPAN) * (gp.weights[index] * single(6 / SPAN**3))
-        gradient = along(gradient, offset, pull)
-    return gradient
+def find_gradients(gp: Gp, start: int, count: int) -> None:
+    """The mean's gradient at the labels from `start` on, from dk/dx = 6 (r - C) (x - x') / C^3."""
+    zero = spread(0)
+    for left in range(start, count, WIDTH):
+        here, gradient = columns(gp.points, left), (zero, zero, zero)
+        for index in range(count):
+            offset = minus(here, column(gp.points, index))
+            pull = (root(dot(offset, offset)) - SPAN) * (gp.weights[index] * single(6 / SPAN**3))
+            gradient = along(gradient, offset, pull)
+        store_columns(gp.gradients, left, gradient)

@@ -4,13 +4,13 @@ A cell is the running mean of the samples that face one way, so both sides of a 
 one voxel. Lengths are in cells, and a cell's position is relative to its block's low corner.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import Vector, set_row
+from vfc_gpis_ros.gpis.vectors import Vector, row, set_row
 
 SIDE = 4
 SLOTS = 2 * SIDE**3
@@ -41,9 +41,11 @@ SURFEL = np.dtype(
         ("position", *_VECTOR),
         ("variance", np.float32),  # 0 for a cell that is not part of the surface
         ("normal", *_VECTOR),
-        ("source_weight", np.float32),  # 0 for a cell that was never fitted
+        ("source_noise", np.float32),  # 0 for a cell that was never fitted
         ("source_position", *_VECTOR),
-        ("trust", np.float32),
+        ("trust", np.float32),  # its weight in the blend
+        ("sheet_middle", *_VECTOR),
+        ("sheet_normal", *_VECTOR),  # zero but for the first surfel of each sheet
     ],
     align=True,
 )
@@ -174,7 +176,7 @@ def add_cell(grid: Grid, block: int, slot: int) -> int:
     cell.weight = cell.scatter = cell.frames = cell.pose_variance = 0
     cell.evidence, cell.felt, cell.slot, cell.last_frame = 0, 0, slot, NONE
     cell.first_frame = grid.used[0].frame
-    surfel.variance = surfel.source_weight = 0
+    surfel.variance = surfel.source_noise = 0
     grid.changes[block] |= SAMPLED
     return int(number)
 
@@ -201,14 +203,11 @@ def mark_round(grid: Grid, block: int, change: int) -> None:
             grid.changes[grid.neighbours[block, neighbour]] |= change
 
 
-@inline
-def vector(field: Any) -> Vector:
-    return field[0], field[1], field[2]
-
-
-@inline
-def set_vector(field: Any, value: Vector) -> None:
-    field[0], field[1], field[2] = value
+@kernel
+def add_blocks(grid: Grid, corners: Array) -> None:
+    for index in range(len(corners)):
+        x, y, z = row(corners, index)
+        add_block(grid, (np.int64(x), np.int64(y), np.int64(z)))
 
 
 @kernel

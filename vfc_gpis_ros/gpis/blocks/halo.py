@@ -1,12 +1,13 @@
 """The cells in and round a block, gathered relative to its corner."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to, vector
+from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     column,
@@ -17,9 +18,10 @@ from vfc_gpis_ros.gpis.vectors import (
     single,
     singles,
     unit,
+    vector,
 )
-from vfc_gpis_ros.gpis.tune import P
 
+HALO = 2.2  # how far a GP looks beyond the box round its block's cells
 FELT_ACROSS, FELT_ALONG = 1.5, 3.0  # a felt cell overrules the seen ones this near
 
 
@@ -31,13 +33,16 @@ class Halo(NamedTuple):
     normals: Array  # (3, N)
     noise: Array  # variances
     gaps: Array  # squared distances from the box round the block's own cells
+    stages: Array  # whether a sheet has taken each cell
+    sources: Array  # the cell of each label of the sheet in hand
 
 
 @step
 def empty_halo() -> Halo:
     room = 27 * SLOTS
     rows = np.empty((8, room), single)
-    return Halo(np.empty(room, np.int32), rows[0:3], rows[3:6], rows[6], rows[7])
+    indices = np.empty((3, room + 8), np.uint32)
+    return Halo(indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2])
 
 
 @inline
@@ -63,12 +68,16 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
     for index in range(count):
         cell = grid.cells[np.uint32(halo.numbers[index])]
         set_column(halo.normals, index, unit(vector(cell.normal)))
-        halo.noise[index] = (
-            single(1) + P[13] * max(cell.scatter, single(0)) / cell.frames
-        ) / cell.weight
+        halo.noise[index] = cell_noise(cell)
     if felt:
         _overrule(grid, halo, count)
     return grid.sizes[block], count
+
+
+@inline
+def cell_noise(cell: Any) -> float:
+    """The variance of a cell's mean: from noise within frames, and from scatter between them."""
+    return (single(1) + P[13] * max(cell.scatter, single(0)) / cell.frames) / cell.weight
 
 
 @inline

@@ -1,16 +1,18 @@
-"""The map's cells as flat arrays, in block order."""
+"""The map's surfels and labels as flat arrays, in metres."""
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import kernel
-from vfc_gpis_ros.gpis.blocks.grid import Grid, vector
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times
+from vfc_gpis_ros.gpis.blocks.grid import Grid
+from vfc_gpis_ros.gpis.blocks.sheets import OFFSET
+from vfc_gpis_ros.gpis.mesh import Labels
+from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, vector
 
 
 @kernel
 def seen_surfels(grid: Grid, anchor: Array, resolution: float) -> tuple[Array, Array, Array]:
-    """Points, normals and variance, in metres, of the surfels that were not felt."""
+    """Points, normals and variance of the surfels that were not felt."""
     room, count = grid.used[0].cells, 0
     points, normals, variance = np.empty((room, 3)), np.empty((room, 3)), np.empty(room)
     for block in range(grid.used[0].blocks):
@@ -26,7 +28,21 @@ def seen_surfels(grid: Grid, anchor: Array, resolution: float) -> tuple[Array, A
     return points[:count], normals[:count], variance[:count]
 
 
+def seen_labels(grid: Grid, anchor: Array, resolution: float) -> Labels:
+    """What the sheets were fitted to, but for the felt cells."""
+    numbers, blocks = cell_numbers(grid), grid.used["blocks"][0]
+    corners = np.repeat(grid.corners[:blocks], grid.sizes[:blocks], axis=0) + anchor
+    seen = (grid.surfels["variance"][numbers] > 0) & (grid.cells["felt"][numbers] == 0)
+    offsets = OFFSET * grid.surfels["sheet_normal"][numbers]
+    leads = offsets.any(axis=1)
+    middles = corners[leads] + grid.surfels["sheet_middle"][numbers[leads]]
+    cells = corners[seen] + grid.surfels["source_position"][numbers[seen]]
+    points = np.concatenate([cells, middles + offsets[leads], middles - offsets[leads]])
+    return Labels(points * resolution, np.repeat([0, 1, -1], [len(cells), *[len(middles)] * 2]))
+
+
 def cell_numbers(grid: Grid) -> Array:
-    blocks = grid.used["blocks"][0]
-    members = grid.members[:blocks]
-    return members[np.arange(members.shape[1]) < grid.sizes[:blocks, None]]
+    """Every cell in use, block by block."""
+    sizes = grid.sizes[: grid.used["blocks"][0]]
+    blocks = np.repeat(np.arange(len(sizes)), sizes)
+    return grid.members[blocks, np.arange(len(blocks)) - (np.cumsum(sizes) - sizes)[blocks]]

@@ -4,7 +4,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import in_parallel, inline, kernel, shares_of
-from vfc_gpis_ros.gpis.blocks.field import RADIUS
 from vfc_gpis_ros.gpis.blocks.grid import (
     NONE,
     RESHAPED,
@@ -12,15 +11,13 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     Grid,
     add_block,
     is_full,
-    mark_round,
     probe,
     shift_to,
-    vector,
 )
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table
 from vfc_gpis_ros.gpis.mesh import Mesh
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times
+from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, vector
 
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
 

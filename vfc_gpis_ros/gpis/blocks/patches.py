@@ -7,9 +7,19 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.blocks.field import NODES, Nodes, blend, empty_field, gather_surfels
-from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, Grid, key_of, set_vector
-from vfc_gpis_ros.gpis.vectors import along, column, dot, minus, plus, row, single, times, unit
+from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, Grid, key_of
 from vfc_gpis_ros.gpis.tune import P
+from vfc_gpis_ros.gpis.vectors import (
+    along,
+    column,
+    dot,
+    plus,
+    row,
+    set_vector,
+    single,
+    times,
+    unit,
+)
 
 VERTEX = np.dtype(
     [
@@ -139,7 +149,8 @@ def _vertex_on(nodes: Nodes, cube: _Cube, cube_edge: int) -> int:
     edge = np.uint32(6 * node + 2 * axis + (nodes.value[a] < 0))
     if cube.on_edge[edge] != _UNSET:
         return edge
-    share = nodes.value[a] / (nodes.value[a] - nodes.value[b])
+    near, far = abs(nodes.value[a]) + single(1e-4), abs(nodes.value[b]) + single(1e-4)
+    share = near / (near + far)
     rest, step = single(1) - share, (single(axis == 0), single(axis == 1), single(axis == 2))
     normal = unit(along(times(column(nodes.normals, a), rest), column(nodes.normals, b), share))
     # From the vertex to the middle of the surfels round it: nearly zero, but for the surface's rim.
@@ -147,7 +158,7 @@ def _vertex_on(nodes: Nodes, cube: _Cube, cube_edge: int) -> int:
     inward = along(inward, normal, -dot(inward, normal))
     overhang = np.sqrt(dot(inward, inward))
     cube.on_edge[edge] = _TRIMMED if overhang > P[17] else 0
-    pull = max(single(1) - P[16] / overhang, single(0))
+    pull = single(1) - P[16] / max(overhang, P[16])
     draft = cube.drafts[edge]
     set_vector(draft.position, along(along(column(nodes.places, node), step, share), inward, pull))
     draft.variance = (rest * nodes.variance[a] + share * nodes.variance[b]) * (

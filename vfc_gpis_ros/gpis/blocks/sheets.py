@@ -1,35 +1,39 @@
 """Labels for one sheet of a block: the cells that face about the same way.
 
-Each cell is a surface label, 0. Outside and inside labels lie OFFSET along the sheet's normal, with
-values +OFFSET and -OFFSET, so that f is a length. The prior mean is the sheet's plane, and the GP
-holds the labels less that mean.
+Each cell is a surface label, 0. An outside and an inside label lie OFFSET before and behind the
+sheet's middle, with the values +OFFSET and -OFFSET, so that f is a length. The prior mean is the
+distance from the sheet's plane, and the GP holds the labels less that mean.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
-from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline
 from vfc_gpis_ros.gpis.blocks.gp import MOST_LABELS, Gp
 from vfc_gpis_ros.gpis.blocks.halo import Halo
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
     column,
     dot,
     minus,
+    product,
     set_column,
     single,
     singles,
     tangents,
     times,
+    transposed_product,
     unit,
 )
-from vfc_gpis_ros.gpis.tune import P
 
+# The off-surface labels set only the slope of f. Nearer or surer, they would flatten the sheet.
+OFFSET, OFFSET_SIGMA = 3.5, 0.4
+OFF_SURFACE = 2
 MOST_TARGETS = 40
-OFF_SURFACE = 8
+# A sheet corrects the block's cells that face within the first cosine, and learns from the second.
+TARGET_COSINE, HALO_COSINE = 0.5, 0.2
+WAITING, TARGETED, DONE = 0, 1, 2
 
 
 class Sheet(NamedTuple):
@@ -37,86 +41,106 @@ class Sheet(NamedTuple):
 
     targets: int  # where the cells that this sheet corrects begin
     count: int
+    middle: Vector
     normal: Vector
-    misfit: float
-    weight: float
+    prior_variance: float
 
 
 @inline
-def label_sheet(
-    halo: Halo, own: int, count: int, done: Array, seed: int, gp: Gp, source: Array
-) -> Sheet:
-    """Label the sheet of own cell `seed`. `source` gets each label's place in the halo."""
-    facing = column(halo.normals, seed)
-    normal, centre, total = singles((0, 0, 0)), singles((0, 0, 0)), single(0)
-    for index in range(seed, own):
-        if not done[index] and dot(column(halo.normals, index), facing) > P[9]:
-            normal = along(normal, column(halo.normals, index), single(1))
-            centre, total = along(centre, column(halo.points, index), single(1)), total + single(1)
-    normal, centre = unit(normal), times(centre, single(1) / total)
+def label_sheet(halo: Halo, own: int, count: int, seed: int, gp: Gp) -> Sheet:
+    """Label the sheet of own cell `seed`. `halo.sources` gets each label's cell."""
+    centre, facing = _mean_of_alike(halo, own, seed)
+    targets, end = _choose_cells(halo, own, count, seed, centre, facing)
+    for label in range(OFF_SURFACE, end):
+        set_column(gp.points, label, column(halo.points, halo.sources[label]))
+        gp.noise[label] = halo.noise[halo.sources[label]]
+    middle, normal = _best_plane(gp, end, centre, facing)
+    for label in range(OFF_SURFACE, end):
+        gp.values[label] = dot(minus(middle, column(gp.points, label)), normal)
+    for label in range(OFF_SURFACE):
+        set_column(gp.points, label, along(middle, normal, P[11] * single(1 - 2 * label)))
+        gp.values[label], gp.noise[label] = 0, P[12] ** 2
+    return Sheet(targets, end, middle, normal, _prior_variance(gp, end))
 
+
+@inline
+def _mean_of_alike(halo: Halo, own: int, seed: int) -> tuple[Vector, Vector]:
+    normal = centre = singles((0, 0, 0))
+    count = single(0)
+    for index in range(seed, own):
+        cosine = dot(column(halo.normals, index), column(halo.normals, seed))
+        share = single((halo.stages[index] == WAITING) & (cosine > P[9]))
+        normal = along(normal, column(halo.normals, index), share)
+        centre, count = along(centre, column(halo.points, index), share), count + share
+    return times(centre, single(1) / count), unit(normal)
+
+
+@inline
+def _choose_cells(
+    halo: Halo, own: int, count: int, seed: int, centre: Vector, normal: Vector
+) -> tuple[int, int]:
+    """Where the targets begin and end. The halo narrows until the labels fit."""
     targets = 0
     for index in range(seed, own):
-        if index == seed or (not done[index] and _belongs(halo, index, centre, normal, P[9])):
-            done[index], source[MOST_LABELS + targets] = 2, index
+        belongs = index == seed or _belongs(halo, index, centre, normal, P[9])
+        if belongs and halo.stages[index] == WAITING and targets < MOST_TARGETS:
+            halo.stages[index] = TARGETED
             targets += 1
-            if targets == MOST_TARGETS:
-                break
-    reach, labels = P[8] * P[8], MOST_LABELS
-    off = int(P[22]) * 2
-    while labels + targets > MOST_LABELS - 1:
-        labels = off
+    reach, start = P[8] * P[8], MOST_LABELS
+    while start + targets > MOST_LABELS:
+        start = OFF_SURFACE
         for index in range(count):
-            source[min(labels, MOST_LABELS - 1)] = index
-            is_target = index < own and done[index] == 2
-            near = (halo.gaps[index] < reach) & (not is_target)
-            labels += near & _belongs(halo, index, centre, normal, P[10])
+            halo.sources[start] = index
+            near = (halo.gaps[index] < reach) & (halo.stages[index] != TARGETED)
+            start += near & _belongs(halo, index, centre, normal, P[10])
         reach = single(0.7) * reach - single(0.1)
-    for target in range(targets):
-        source[labels + target] = source[MOST_LABELS + target]
-        done[source[labels + target]] = 1
-    end = labels + targets
-    for label in range(off, end):
-        set_column(gp.points, label, minus(column(halo.points, source[label]), centre))
-        gp.noise[label] = halo.noise[source[label]]
-
-    one, two = tangents(normal)
-    w = single(0)
-    s = su = sv = singles((0, 0, 0))
-    for label in range(off, end):
-        p = column(gp.points, label)
-        t = dot(p, one), dot(p, two), dot(p, normal)
-        k = single(1) / gp.noise[label]
-        w += k
-        s, su, sv = along(s, t, k), along(su, t, k * t[0]), along(sv, t, k * t[1])
-    m = times(s, single(1) / w)
-    uu, uv, uh = along(su, s, -m[0])
-    _, vv, vh = along(sv, s, -m[1])
-    ridge = single(0.5) * w / single(end - off) + single(1)
-    uu, vv = uu + ridge, vv + ridge
-    det = single(1) / (uu * vv - uv * uv)
-    a, b = (vv * uh - uv * vh) * det, (uu * vh - uv * uh) * det
-    middle = along(along(times(one, m[0]), two, m[1]), normal, m[2])
-    normal = unit(along(along(normal, one, -a), two, -b))
-    misfit = single(0)
-    for label in range(off, end):
-        gp.values[label] = dot(minus(middle, column(gp.points, label)), normal)
-        misfit += gp.values[label] ** 2 / gp.noise[label]
-    if off == 0:
-        for label in range(end):
-            set_column(gp.points, label, along(column(gp.points, label), normal, gp.values[label]))
-    else:
-        value = single(0)
-        for label in range(off):
-            set_column(gp.points, label, along(middle, normal, P[11] * single(1 - 2 * (label & 1))))
-            gp.values[label], gp.noise[label] = 0, P[12] ** 2
-    return Sheet(labels, end, normal, misfit / single(end - off), w / single(end - off))
+    end = start
+    for index in range(seed, own):
+        if halo.stages[index] == TARGETED:
+            halo.sources[end], halo.stages[index] = index, DONE
+            end += 1
+    return start, end
 
 
 @inline
 def _belongs(halo: Halo, index: int, centre: Vector, normal: Vector, cosine: float) -> bool:
     """Whether a cell faces the sheet's way and is not on another layer before or behind it."""
     offset = minus(column(halo.points, index), centre)
-    height = dot(offset, normal) ** 2
-    level = height < P[23] * (single(1) + single(0.3) * dot(offset, offset))
-    return (dot(column(halo.normals, index), normal) > cosine) & level
+    level = dot(offset, normal) ** 2 < P[23] * (single(1) + single(0.3) * dot(offset, offset))
+    return bool((dot(column(halo.normals, index), normal) > cosine) & level)
+
+
+@inline
+def _best_plane(gp: Gp, count: int, centre: Vector, facing: Vector) -> tuple[Vector, Vector]:
+    """The surface labels' middle and normal, by weighted least squares of their heights."""
+    one, two = tangents(facing)
+    axes, total = (one, two, facing), single(0)
+    sums = by_u = by_v = singles((0, 0, 0))
+    for label in range(OFF_SURFACE, count):
+        local = product(axes, minus(column(gp.points, label), centre))
+        weight = single(1) / gp.noise[label]
+        total, sums = total + weight, along(sums, local, weight)
+        by_u, by_v = along(by_u, local, weight * local[0]), along(by_v, local, weight * local[1])
+    mean = times(sums, single(1) / total)
+    uu, uv, uh = along(by_u, sums, -mean[0])
+    _, vv, vh = along(by_v, sums, -mean[1])
+    ridge = single(1) + total / single(2 * (count - OFF_SURFACE))  # a few cells keep their normal
+    uu, vv = uu + ridge, vv + ridge
+    scale = single(1) / (uu * vv - uv * uv)
+    tilted = (uv * vh - vv * uh) * scale, (uv * uh - uu * vh) * scale, single(1)
+    middle = along(centre, transposed_product(axes, mean), single(1))
+    return middle, unit(transposed_product(axes, tilted))
+
+
+@inline
+def _prior_variance(gp: Gp, count: int) -> float:
+    """In proportion to the misfit from the plane that noise leaves unexplained.
+
+    A flat sheet is thus smoothed hard, and a curved or sharp one follows its cells.
+    """
+    misfit = total = single(0)
+    for label in range(OFF_SURFACE, count):
+        misfit += gp.values[label] ** 2 / gp.noise[label]
+        total += single(1) / gp.noise[label]
+    cells = single(count - OFF_SURFACE)
+    return P[15] * (max(misfit - P[24] * cells, single(0)) + P[25] * cells) / total

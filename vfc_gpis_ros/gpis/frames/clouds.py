@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.gaps import fill_gaps
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along
 from vfc_gpis_ros.gpis.frames.tiles import (
     BORDER,
     FARTHEST,
+    GOLDEN,
     NEAREST,
-    TILE,
     Tiles,
     coarsening,
     deposit,
@@ -27,6 +27,7 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     sums_to_means,
     typical_depth,
 )
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Matrix,
     Vector,
@@ -45,9 +46,21 @@ from vfc_gpis_ros.gpis.vectors import (
     times,
     unit,
 )
-from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along
-from vfc_gpis_ros.lanes import WIDTH, columns_of_rows, greater, least, lesser, root, spread, store
-from vfc_gpis_ros.lanes import floor, lane_numbers, load, total, where
+from vfc_gpis_ros.lanes import (
+    WIDTH,
+    columns_of_rows,
+    floor,
+    greater,
+    lane_numbers,
+    least,
+    lesser,
+    load,
+    root,
+    spread,
+    store,
+    total,
+    where,
+)
 
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
@@ -93,8 +106,7 @@ def _survey(cloud: Cloud) -> tuple[Array, float]:
     sample = min(len(cloud.points), 256)
     ranges, count, forward = np.empty(sample), 0, (0.0, 0.0, 1e-6)
     for index in range(sample):
-        # Steps of the golden ratio never fall in step with the rows of an organised cloud.
-        point = row(cloud.points, int(index * 0.6180339887 % 1 * len(cloud.points)))
+        point = row(cloud.points, int(index * GOLDEN % 1 * len(cloud.points)))
         sensor = cloud.sensor[0], cloud.sensor[1], cloud.sensor[2]
         ray = times(minus(point, sensor), 1 / cloud.resolution)
         length = np.sqrt(dot(ray, ray))
@@ -103,7 +115,7 @@ def _survey(cloud: Cloud) -> tuple[Array, float]:
             if contains(cloud.box, plus(singles(cloud.origin), ray)):
                 ranges[count] = length
                 count += 1
-    angle = P[37] / typical_depth(ranges[:count]) if count else 0.0
+    angle = P[44] / typical_depth(ranges[:count]) if count else 0.0
     return np.array(unit(forward)), min(angle, COARSEST_TILE)
 
 

@@ -3,13 +3,12 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, kernel, step
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along, tile_angle
 from vfc_gpis_ros.gpis.frames.tiles import (
     BORDER,
     FARTHEST,
     NEAREST,
-    TILE,
     Tiles,
     coarsening,
     deposit,
@@ -19,8 +18,8 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     sums_to_means,
     typical_depth,
 )
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import along, column, matrix_of, product, set_row, single, singles
-from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle, pinhole_along
 from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
 
 FEWEST_TILES = 24  # across the image, so that planes can be fitted however coarse the cells are

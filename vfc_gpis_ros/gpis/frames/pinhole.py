@@ -6,8 +6,9 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.frames.tiles import Tiles
-from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, times
+from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
+from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, single, times
+from vfc_gpis_ros.lanes import WIDTH, least, lesser, load, spread, where
 
 
 class Pinhole(NamedTuple):
@@ -35,6 +36,17 @@ def pinhole_along(origin: Array, rays: Array) -> Pinhole:
 @inline
 def tile_angle(pinhole: Pinhole) -> float:
     return float(np.sqrt(dot(column(pinhole.rays, 0), column(pinhole.rays, 0))))
+
+
+@inline
+def farthest(tiles: Tiles) -> float:
+    """The greatest depth that any tile's rays all reach."""
+    smallest = spread(np.inf)
+    for v in range(BORDER, tiles.front.shape[0] - BORDER):
+        for u in range(BORDER, tiles.front.shape[1] - BORDER, WIDTH):
+            front = load(tiles.front, (v, u))
+            smallest = where(front > 0, lesser(smallest, front), smallest)
+    return single(1) / least(smallest)
 
 
 @inline

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles, typical
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import Vector, along, minus, plus, single, times
 from vfc_gpis_ros.lanes import WIDTH, Lanes, first, load, magnitude, spread, store, where
 

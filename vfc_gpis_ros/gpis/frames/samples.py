@@ -6,8 +6,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel, step
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, Planes, fitted_planes, relative_noise
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     along,
     dot,
@@ -20,8 +22,6 @@ from vfc_gpis_ros.gpis.vectors import (
     transposed_product,
     unit,
 )
-from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
-from vfc_gpis_ros.gpis.tune import P
 
 LEAST_NOISE = 0.01
 GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels between two surfaces

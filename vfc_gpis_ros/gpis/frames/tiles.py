@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import Vector, single
 from vfc_gpis_ros.lanes import WIDTH, load, store, where
 
@@ -20,6 +20,7 @@ TILE = 0.8  # a tile's side at the frame's typical depth
 NEAREST, FARTHEST = 0.01, 65536.0  # a depth outside these is no return
 STEEPEST = 4.0  # a slope beyond 76 degrees between two tiles may be a jump between two surfaces
 JUMP_PER_JITTER = 2.5
+GOLDEN = 0.6180339887  # samples at steps of this never fall in step with an image's rows
 
 
 class Tiles(NamedTuple):
