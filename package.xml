@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <!-- numba and rosbags come from pip: see docs/install.md. -->
+  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>

@@ -13,7 +13,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"]},
+    package_data={NAME: ["py.typed"], f"{NAME}.cli.report": ["*.html", "*.css", "*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -25,14 +25,15 @@ setup(
         "scipy>=1.8",
         "numba>=0.55.1",
         "opencv-python-headless>=4.5.4.60",
-        "rosbags>=0.10.11",
+        "rosbags>=0.11.0",
         "ruamel.yaml>=0.17.16",
+        "matplotlib>=3.5.1",
         "tqdm>=4.57",
     ],
     extras_require={
         # The CPU build is a third of the size, but exists for one platform only.
         "open3d": [f"open3d-cpu>=0.17; {X86_LINUX}", f"open3d>=0.17; {ELSEWHERE}"],
-        "test": ["pytest>=8", "hypothesis>=6.100", "psutil>=5.9", "pyyaml>=6"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "playwright>=1.40", "psutil>=5.9", "pyyaml>=6"],
         "lint": ["ruff~=0.17.8", "mypy~=2.5.0", "import-linter>=2.1"],
     },
     entry_points={
