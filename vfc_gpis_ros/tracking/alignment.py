@@ -12,7 +12,9 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.gpis import Surfels
 from vfc_gpis_ros.tracking.constraints import (
+    NOISE_PER_TOLERANCE,
     Rows,
     facing,
     measured_normals,
@@ -28,18 +30,19 @@ MAX_SURFELS = 2000
 MIN_ROWS = 30
 MAX_STEPS = 12
 WIDE_SLACK = 3.0  # tolerances, until the steps are small
-SETTLED = 0.02  # of a tolerance
-OUTLIER_SIGMAS = 4.0  # where a row's weight has fallen to a quarter
+NEARLY, SETTLED = 0.5, 0.02  # steps, in tolerances
+OUTLIER_SIGMAS = 3.0  # where a row's weight has fallen to a quarter
+NEARNESS_POWER = 4
 MIN_SCALE = 0.5  # no term is trusted more than twice what its sigmas say
 INDEPENDENT_ROWS = 40  # neighbouring rows share their errors, so a term counts as this many
 MIN_LIKENESS = 0.5
 OUTLINE_HOLD = 0.03  # an outline slides over a round body, so it counts for little
 
 
-class Surfels(NamedTuple):
-    points: Points
-    normals: Points
-    variance: Array
+class _Term(NamedTuple):
+    information: Array  # J'WJ
+    pull: Array  # J'Wr
+    independent: float  # the share of its rows that count as independent
 
 
 class Alignment(NamedTuple):
@@ -48,7 +51,7 @@ class Alignment(NamedTuple):
     support: float  # the share of the surfels facing the camera that it sees where they are
     conflict: float  # the share of those not hidden that it sees through
     overrun: float  # the share of the outline past which the surface goes on
-    misfit: float  # the typical distance from the surface, in sigmas
+    misfit: float  # the typical distance from the surface, over a depth camera's usual noise
     likeness: float  # the best correlation with a keyframe's texture; NaN if there is none
     hold: float  # 0 if some motion would change nothing in the view; at most 1/3
 
@@ -67,7 +70,7 @@ def align(
     units = np.repeat([1.0, 1 / radius], 3)  # turns a twist of unit length into a metre's motion
     pictures = view.depth, view.camera, view.smooth_grey, view.colour_camera, view.colour_from_depth
 
-    for _ in range(MAX_STEPS):
+    for count in range(MAX_STEPS):
         centre = transform(pose, middle)
         shape, seen_through = shape_rows(
             points, normals, variance, pose, view.depth, view.camera, slack
@@ -78,21 +81,25 @@ def align(
         textures = [texture_rows(*each.texture, pose, *pictures) for each in keyframes]
         textures = [(rows, alike) for rows, alike in textures if len(rows.points) >= MIN_ROWS]
         alike = [rows for rows, likeness in textures if likeness > MIN_LIKENESS]
-        terms = [_normal_equations(rows, centre) for rows in (shape, outline, *alike)]
-        information, pull = sum(term[0] for term in terms), sum(term[1] for term in terms)
+        terms = [_normal_equations(rows, centre) for rows in (shape, outline)]
+        terms += [_normal_equations(rows, centre, far_first=slack > 1) for rows in alike]
+        information = np.sum([term.information for term in terms], axis=0)
+        pull = np.sum([term.pull for term in terms], axis=0)
         damping = 1e-5 * np.trace(information[:3, :3]) * np.diag(units**-2)
         twist = np.linalg.solve(information + damping, pull)
         pose = _motion(twist, centre) @ pose
         stride = np.linalg.norm(twist / units) / depth_tolerance(abs(centre[2]))
         if stride < SETTLED and slack == 1:
             break
-        slack = 1.0 if stride < 0.5 else slack
+        slack = 1.0 if stride < NEARLY or count >= MAX_STEPS // 2 else slack
 
     # Noise in the normals would pass for relief. That of two separate estimates cancels.
     relief = _leverage(shape, measured_normals(shape.points, view.depth, view.camera), centre)
     hold = relief + OUTLINE_HOLD * _leverage(outline, outline.directions, centre)
     hold += sum(_leverage(rows, rows.directions, centre) for rows in alike)
-    trusted = sum(term[0] * min(1, INDEPENDENT_ROWS / max(term[3], 1)) for term in terms)
+    misfit = _spread(shape.residuals / (NOISE_PER_TOLERANCE * depth_tolerance(shape.points[:, 2])))
+    # A misfit beyond the noise comes from the calibration or the shutter, which all rows share.
+    trusted = sum(term.information * term.independent for term in terms) / max(misfit, 1) ** 4
     to_tracked = twist_in(np.linalg.inv(pose), centre)
     return Alignment(
         pose,
@@ -100,7 +107,7 @@ def align(
         support=len(shape.points) / len(points),
         conflict=seen_through / (seen_through + len(shape.points)),
         overrun=overrun / max(overrun + len(outline.points), 1),
-        misfit=terms[0][2],
+        misfit=misfit,
         likeness=max((likeness for _, likeness in textures), default=np.nan),
         hold=np.linalg.eigvalsh((hold + hold.T) / 2 * np.outer(units, units))[0],
     )
@@ -122,15 +129,22 @@ def _motion(twist: Array, centre: Array) -> Pose:
     return motion
 
 
-def _normal_equations(rows: Rows, centre: Array) -> tuple[Array, Array, float, int]:
-    """J'WJ, J'Wr, the scale of the residuals in sigmas, and their number."""
-    sample = np.abs(rows.residuals[::3] / rows.sigmas[::3])
-    middle = len(sample) // 2
-    scale = 1.4826 * np.partition(sample, middle)[middle] if len(sample) else 1.0
-    spread = max(scale, MIN_SCALE) * rows.sigmas
-    weights = (spread * (1 + (rows.residuals / (OUTLIER_SIGMAS * spread)) ** 2)) ** -2
+def _normal_equations(rows: Rows, centre: Array, far_first: bool = False) -> _Term:
+    """Weighted by Geman and McClure's rho, at the scale that the residuals themselves show."""
+    sigmas = max(_spread(rows.residuals[::3] / rows.sigmas[::3]), MIN_SCALE) * rows.sigmas
+    weights = (sigmas * (1 + (rows.residuals / (OUTLIER_SIGMAS * sigmas)) ** 2)) ** -2
+    if far_first:
+        # Texture is surer near the camera, where a small thing that creeps could drag a whole scene
+        # along. Once the rest has set the pose, such a thing stands out as an outlier.
+        weights *= np.minimum(rows.points[:, 2] / centre[2], 1) ** NEARNESS_POWER
     sums = _products(rows, rows.directions, weights, centre)
-    return sums[:, :6], sums[:, 6], scale, len(weights)
+    return _Term(sums[:, :6], sums[:, 6], INDEPENDENT_ROWS / max(len(weights), INDEPENDENT_ROWS))
+
+
+def _spread(values: Array) -> float:
+    """A standard deviation about zero, from the median size."""
+    middle = len(values) // 2
+    return 1.4826 * float(np.partition(np.abs(values), middle)[middle]) if len(values) else 0.0
 
 
 def _leverage(rows: Rows, directions: Points, centre: Array) -> Array:

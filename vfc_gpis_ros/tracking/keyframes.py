@@ -9,11 +9,14 @@ from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.tracking.constraints import outline_rows
 from vfc_gpis_ros.tracking.landmarks import Landmarks, find_landmarks
 from vfc_gpis_ros.tracking.segmentation import Labelled
-from vfc_gpis_ros.tracking.sighting import Sighting, spread_pixels
-from vfc_gpis_ros.tracking.view import View, Window, transform
+from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.view import View, Window, spread_pixels, transform
 
-SPACING = 0.17  # radians of view between keyframes
-REACH = 2.5 * SPACING  # past which a texture looks too different to align to
+# Radians of view between keyframes. Each link adds to the drift, and a scene, which hides little
+# of itself as the camera turns, needs fewer than an object.
+OBJECT_SPACING, SCENE_SPACING = 0.17, 0.3
+REACH = 0.43  # past which a texture looks too different to align to
+SAME_VIEW = 0.05
 MAX_KEYFRAMES = 300
 MAX_TEXTURE, MAX_OUTLINE, MAX_LANDMARKS = 1200, 300, 500  # points
 MIN_GRADIENT = 2.5  # grey levels a pixel: well above a camera's noise, once smoothed
@@ -79,9 +82,9 @@ class Keyframes:
         return [self.all[n] for n in np.argsort(self.distances(pose), kind="stable")]
 
     def references(self, pose: Pose) -> list[Keyframe]:
-        """The nearest, which looks most alike, and the oldest in reach, which has drifted least."""
+        """The newest of the nearest, which looks most alike, and the oldest, which drifted least."""
         distances = self.distances(pose)
-        nearest = int(distances.argmin())
+        nearest = int(np.flatnonzero(distances <= distances.min() + SAME_VIEW)[-1])
         oldest = int(np.argmax(distances <= max(REACH, distances[nearest])))
         return [self.all[n] for n in dict.fromkeys([nearest, oldest])]
 

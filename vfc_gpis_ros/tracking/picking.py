@@ -8,17 +8,21 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP
 from vfc_gpis_ros.tracking.segmentation import (
     BACKGROUND,
     OBJECT,
     UNKNOWN,
     creases,
     flood,
+    support_of,
     without_pinholes,
 )
+from vfc_gpis_ros.tracking.support import on_plane
 from vfc_gpis_ros.tracking.view import View, transform
 
 MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
+MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide
 MIN_COVERED = 0.1  # of a mask; where whole pieces cover less, it is taken as drawn
 WITHIN_REACH = 0.95  # of a piece, for it to be part of a clicked object
 CLICK_MISS = 0.2  # of the reach: how far from any surface a click may be
@@ -29,10 +33,10 @@ def pick_region(view: View, region: Array) -> Array:
     region = region & (view.depth > 0)
     pieces, levels = _smooth_pieces(view)
     share = _shares(pieces, region)
-    seeds = region & (share > 0.5)
-    if seeds.sum() < MIN_COVERED * region.sum():
+    seeds = region & (share > MOSTLY)
+    if seeds.sum() <= MIN_COVERED * region.sum():
         return np.where(region, OBJECT, BACKGROUND).astype(np.uint8)
-    labels = _spread(view, levels, seeds, ~region & (share <= 0.5))
+    labels = _spread(view, levels, seeds, ~region & (share < HARDLY))
     labels[region & (labels == UNKNOWN)] = OBJECT
     return labels
 
@@ -80,8 +84,9 @@ def smooth_blobs(view: View) -> tuple[Array, Array]:
 def _smooth_pieces(view: View) -> tuple[Array, Array]:
     """The number of each pixel's piece, or 0 between pieces; and its crease level."""
     depth = without_pinholes(view.depth)
-    levels = creases(depth)
-    smooth = cv2.erode(((levels <= 1) & (depth > 0)).view(np.uint8), np.ones((2, 2), np.uint8))
+    levels = creases(depth, view.camera)
+    steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    smooth = ((levels == 0) & (steps < SMALLEST_JUMP * depth)).view(np.uint8)
     return cv2.connectedComponents(smooth, connectivity=4)[1], levels
 
 
@@ -96,4 +101,9 @@ def _shares(pieces: Array, region: Array) -> Array:
 def _spread(view: View, levels: Array, seeds: Array, against: Array) -> Array:
     labels = (OBJECT * seeds + BACKGROUND * against).astype(np.uint8)
     flood(without_pinholes(view.depth), view.camera, levels, labels)
+    window = view.window(view.sample(labels == OBJECT, view.whole, 300), 0.25)
+    if (plane := support_of(view, window, labels[window])) is not None:
+        table = on_plane(view.depth, view.camera, plane)  # also where it shows through a handle
+        labels = np.where(table | against, BACKGROUND, OBJECT * seeds).astype(np.uint8)
+        flood(without_pinholes(view.depth), view.camera, levels, labels)
     return labels

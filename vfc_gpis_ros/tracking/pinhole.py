@@ -62,7 +62,7 @@ def jump(camera: CameraMatrix, z: float, pixels: int) -> float:
 
 def depth_tolerance(z: Depths) -> Depths:
     """How far two sightings of one surface may differ at a depth, with a consumer depth camera."""
-    return 0.001 + z * (0.006 + 0.004 * z)
+    return 0.003 + z * (0.004 + 0.0045 * z)
 
 
 tolerance = inline(depth_tolerance)

@@ -13,11 +13,12 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.tracking.pinhole import inside, jump, lift, move, project, tolerance
+from vfc_gpis_ros.tracking.support import MIN_POINTS, on_plane, support_plane
 from vfc_gpis_ros.tracking.view import View, Window
 
 UNKNOWN, OBJECT, BACKGROUND = 0, 1, 2
 _FREE = 4  # with the two above, a bit in a pixel's votes
-CREASE_REACH = 4  # pixels
+CREASE_REACH = 0.012  # radians; over less, a right angle would not stand out from the noise
 CREASE_STEP = 0.4  # of a tolerance
 CREASE_LEVELS = 8
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -30,13 +31,21 @@ class Labelled(NamedTuple):
     clear: DepthImage  # how far the rays round each pixel were all free
     labels: Array
     camera: CameraMatrix
+    support: Array | None  # the plane that the object stood on
 
 
 def remember(view: View, window: Window, labels: Array) -> Labelled:
     depth, camera = view.crop(window)
-    depth = np.ascontiguousarray(without_pinholes(depth)[::2, ::2])
+    depth = without_pinholes(depth)
+    sure = labels * (creases(depth, camera) == 0)  # an error in a crease must not seed a larger one
+    depth, sure = depth[::2, ::2].copy(), sure[::2, ::2].copy()
     halved = np.diag([0.5, 0.5, 1]) @ camera
-    return Labelled(depth, cv2.erode(depth, _SQUARE), labels[::2, ::2].copy(), halved)
+    return Labelled(depth, cv2.erode(depth, _SQUARE), sure, halved, support_of(view, window, labels))
+
+
+def support_of(view: View, window: Window, labels: Array) -> Array | None:
+    own = view.sample(labels == OBJECT, window, 300)
+    return support_plane(own, view.sample(labels == BACKGROUND, window, 2000)) if len(own) else None
 
 
 def segment(view: View, window: Window, witnesses: Sequence[tuple[Labelled, Pose]]) -> Array:
@@ -46,10 +55,14 @@ def segment(view: View, window: Window, witnesses: Sequence[tuple[Labelled, Pose
     votes = np.zeros(depth.shape, np.uint8)
     for witness, pose in witnesses:
         _vote(depth, camera, pose, witness, votes)
-    levels = creases(depth)
+    levels = creases(depth, camera)
     against = cv2.erode(((votes >= _FREE) | (votes == BACKGROUND)).view(np.uint8), _SQUARE)
     labels = BACKGROUND * against
     labels[(votes == OBJECT) & (levels == 0)] = OBJECT
+    if (plane := witnesses[0][0].support) is not None:
+        table = on_plane(depth, camera, plane @ witnesses[0][1])
+        if np.count_nonzero(table & (votes == BACKGROUND)) > MIN_POINTS:  # it is still there
+            labels[table] = BACKGROUND
     # The window has room to spare, so what leaves it is a table or an arm.
     (height, width), (rows, columns) = view.depth.shape, window
     labels[: int(rows.start > 0)] = labels[len(labels) - (rows.stop < height) :] = BACKGROUND
@@ -66,9 +79,9 @@ def without_pinholes(depth: DepthImage) -> DepthImage:
     return np.where(depth > 0, depth, cv2.morphologyEx(depth, cv2.MORPH_CLOSE, _SQUARE))
 
 
-def creases(depth: DepthImage) -> Array:
+def creases(depth: DepthImage, camera: CameraMatrix) -> Array:
     """How concave the surface is at each pixel: 0 where it is smooth or convex."""
-    return _crease_levels(cv2.blur(depth, (3, 3)))
+    return _crease_levels(cv2.blur(depth, (3, 3)), camera, max(round(CREASE_REACH * camera[0, 0]), 3))
 
 
 @kernel
@@ -115,16 +128,20 @@ def _enqueue(following: Array, heads: Array, tails: Array, level: int, pixel: in
 
 
 @kernel
-def _crease_levels(depth: DepthImage) -> Array:
+def _crease_levels(depth: DepthImage, camera: CameraMatrix, reach: int) -> Array:
     height, width = depth.shape
-    levels, reach = np.zeros(depth.shape, np.uint8), CREASE_REACH
+    levels = np.zeros(depth.shape, np.uint8)
     for y in range(reach, height - reach):
         for x in range(reach, width - reach):
-            across = depth[y, x - reach] + depth[y, x + reach]
-            down = depth[y - reach, x] + depth[y + reach, x]
-            sag = (2 * depth[y, x] - min(across, down)) / (
-                CREASE_STEP * tolerance(float(depth[y, x]))
-            )
+            z, sag = float(depth[y, x]), 0.0
+            left, right = depth[y, x - reach], depth[y, x + reach]
+            above, below = depth[y - reach, x], depth[y + reach, x]
+            front = z - jump(camera, z, reach)  # what is nearer than this hides, and does not touch
+            if min(left, right) > front:
+                sag = 2 * z - left - right
+            if min(above, below) > front:
+                sag = max(sag, 2 * z - above - below)
+            sag /= CREASE_STEP * tolerance(z)
             levels[y, x] = int(min(sag, CREASE_LEVELS - 1.0)) if sag > 0 else 0
     return levels
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.tracking.view import View, Window
+from vfc_gpis_ros.tracking.view import View, Window, transform
 
 SAMPLE_SIZE = 500
 
@@ -22,7 +22,7 @@ class Sighting:
     @cached_property
     def points(self) -> Points:
         """A sample of the tracked thing's points, in the camera's frame."""
-        return self.view.points(*spread_pixels(self.mask[self.window], self.window, SAMPLE_SIZE))
+        return self.view.sample(self.mask[self.window], self.window, SAMPLE_SIZE)
 
     @cached_property
     def area(self) -> float:
@@ -32,13 +32,10 @@ class Sighting:
         )
         return float(np.count_nonzero(self.mask[self.window]) * footprint)
 
-
-def spread_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
-    """The rows and columns in the image of at most `limit` of the pixels marked in a window."""
-    found = np.flatnonzero(marked)
-    # An irrational stride cannot fall into step with the rows, and so pick only a few columns.
-    stride = max(len(found) / limit + np.sqrt(0.02), 1)
-    rows, columns = np.divmod(
-        found[np.arange(0, len(found) - 0.5, stride).astype(int)], marked.shape[1]
-    )
-    return rows + window[0].start, columns + window[1].start
+    @property
+    def sigma(self) -> float:
+        """How far, along any one direction, the pose may misplace the thing's points."""
+        points = transform(np.linalg.inv(self.pose), self.points[::10])
+        levers = np.cross(points[:, None], np.eye(3))
+        jacobians = np.dstack([np.broadcast_to(np.eye(3), levers.shape), levers])
+        return float(np.sqrt(np.mean(np.sum(jacobians @ self.covariance * jacobians, axis=2))))

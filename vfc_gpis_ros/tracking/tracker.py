@@ -12,11 +12,12 @@ import numpy as np
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.tracking import guesses
-from vfc_gpis_ros.tracking.alignment import MIN_LIKENESS, Alignment, Surfels, align
-from vfc_gpis_ros.tracking.keyframes import SPACING, Keyframes, make_keyframe
+from vfc_gpis_ros.tracking.alignment import Alignment, align
+from vfc_gpis_ros.tracking.keyframes import OBJECT_SPACING, SCENE_SPACING, Keyframes, make_keyframe
 from vfc_gpis_ros.tracking.picking import pick_region
 from vfc_gpis_ros.tracking.segmentation import OBJECT, remember, segment
 from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.verdict import UNSEEN, Verdicts
 from vfc_gpis_ros.tracking.view import View, transform
 
 MIN_PIXELS = 300
@@ -24,14 +25,8 @@ CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's re
 MAX_SURFACE_BYTES = 2**28
 WINDOW_MARGIN = 0.15  # of the object's size in the image
 GROWTH = 1.25  # a view that shows this much more than its keyframe becomes one too
+CHANGED_CONFLICT, CHANGED_LIKENESS, CHANGE_FRAMES = 0.12, 0.75, 10
 SEARCHED_KEYFRAMES = 6  # in each frame while lost
-
-MIN_SUPPORT, MIN_SUPPORT_ANEW = 0.15, 0.4
-MAX_CONFLICT, MAX_CONFLICT_ANEW = 0.25, 0.1
-MAX_OVERRUN_ANEW = 0.25
-MAX_MISFIT = 3.0
-MIN_HOLD = 0.0015
-_UNSEEN = "too little of it is in view"
 
 
 class Tracker:
@@ -51,7 +46,7 @@ class Tracker:
             )
         self.last = Sighting(view, np.eye(4), np.zeros((6, 6)), mask, view.whole)
         self.lost = ""  # why, for as long as it is
-        self.keyframes = Keyframes()
+        self.keyframes, self._verdicts = Keyframes(), Verdicts()
         pixel = np.median(self.last.points[:, 2]) / view.camera[0, 0]
         resolution = float(pixel * max(np.sqrt(count / CELLS_IN_VIEW), MIN_CELL_PIXELS))
         self.surface = gpis.Surface(resolution, max_bytes=MAX_SURFACE_BYTES)
@@ -63,7 +58,7 @@ class Tracker:
                 labels[window],
             )
         self._keep(self.last, labels)
-        if self.is_scene and (doubt := _doubt(self._align(view, np.eye(4)), anew=False)):
+        if self.is_scene and (doubt := self._verdicts.doubt(self._align(view, np.eye(4)), anew=False)):
             raise ValueError(f"The scene cannot be tracked yet: {doubt}.")
 
     def follow(self, view: View) -> Sighting | None:
@@ -71,14 +66,15 @@ class Tracker:
         doubts = []
         for guess, anew in self._guesses(view):
             found = self._align(view, guess)
-            doubts.append(_doubt(found, anew))
+            doubts.append(self._verdicts.doubt(found, anew))
             if found and not doubts[-1] and (sighting := self._sight(view, found)):
                 self._velocity = (
                     np.eye(4) if anew else sighting.pose @ np.linalg.inv(self.last.pose)
                 )
+                self._verdicts.accept(found)
                 self.last, self.lost = sighting, ""
                 return sighting
-        self.lost = doubts[0] or _UNSEEN
+        self.lost = doubts[0] or UNSEEN
         return None
 
     def _guesses(self, view: View) -> Iterator[tuple[Pose, bool]]:
@@ -116,11 +112,20 @@ class Tracker:
         if np.count_nonzero(mask[window]) < MIN_PIXELS:
             return None
         sighting = Sighting(view, pose, found.covariance, mask, window)
-        distances = self.keyframes.distances(pose)
-        nearest = self.keyframes.all[distances.argmin()]
-        if distances.min() > SPACING or sighting.area > GROWTH * nearest.area:
+        self._since_keyframe += 1
+        if self._is_new(sighting, found):
             self._keep(sighting, labels)
         return sighting
+
+    def _is_new(self, sighting: Sighting, found: Alignment) -> bool:
+        """Whether it is seen from a new place, shows more of itself, or has changed."""
+        spacing = SCENE_SPACING if self.is_scene else OBJECT_SPACING
+        changed = found.conflict > CHANGED_CONFLICT or found.likeness < CHANGED_LIKENESS
+        return bool(
+            self.keyframes.distances(sighting.pose).min() > spacing
+            or sighting.area > GROWTH * self.keyframes.references(sighting.pose)[0].area
+            or (changed and self._since_keyframe >= CHANGE_FRAMES)
+        )
 
     def _label(self, view: View, pose: Pose) -> tuple[tuple[slice, slice], Array]:
         known = transform(pose, self._surfels.points[:: len(self._surfels.points) // 500 + 1])
@@ -139,32 +144,11 @@ class Tracker:
         self.keyframes.add(make_keyframe(sighting, labelled))
         frame = *view.crop(window), np.linalg.inv(sighting.pose), sighting.mask[window]
         try:
-            self.surface.add_depth(*frame)
+            self.surface.add_depth(*frame, pose_sigma=sighting.sigma)
         except ValueError:  # it is full, and what matters for the pose is what is in view
             self.surface = gpis.Surface(self.surface.resolution, max_bytes=MAX_SURFACE_BYTES)
-            self.surface.add_depth(*frame)
-        found = self.surface.surfels()
-        self._surfels = Surfels(
-            *(
-                np.ascontiguousarray(each, float)
-                for each in (found.points, found.normals, found.variance)
-            )
-        )
-
-
-def _doubt(found: Alignment | None, anew: bool) -> str:
-    """Why the pose is not to be trusted, or nothing. One found anew has to prove more."""
-    if found is None or found.support < (MIN_SUPPORT_ANEW if anew else MIN_SUPPORT):
-        return _UNSEEN
-    if found.conflict > (MAX_CONFLICT_ANEW if anew else MAX_CONFLICT) or found.misfit > MAX_MISFIT:
-        return "the depth does not fit its shape"
-    if found.likeness < MIN_LIKENESS:
-        return "the picture does not fit its texture"
-    if anew and found.overrun > MAX_OVERRUN_ANEW:
-        return "the depth does not fit its outline"
-    if not found.hold > MIN_HOLD:
-        return "neither shape nor texture in view fixes its pose"
-    return ""
+            self.surface.add_depth(*frame, pose_sigma=sighting.sigma)
+        self._surfels, self._since_keyframe = self.surface.surfels(), 0
 
 
 def warm_up() -> None:

@@ -95,6 +95,10 @@ class View:
         rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(self.camera).T
         return rays * self.depth[rows, columns, None]
 
+    def sample(self, marked: Array, window: Window, limit: int) -> Points:
+        """At most `limit` points, spread over the pixels marked in a window."""
+        return self.points(*spread_pixels(marked & (self.depth[window] > 0), window, limit))
+
     def to_depth_pixels(self, marked: Array) -> Array:
         """The depth pixels that a boolean mask of the picture covers."""
         if self.is_registered:
@@ -107,6 +111,17 @@ class View:
 
 def transform(pose: Pose, points: Points) -> Points:
     return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def spread_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
+    """The rows and columns in the image of at most `limit` of the pixels marked in a window."""
+    found = np.flatnonzero(marked)
+    # An irrational stride cannot fall into step with the rows, and so pick only a few columns.
+    stride = max(len(found) / limit + np.sqrt(0.02), 1)
+    rows, columns = np.divmod(
+        found[np.arange(0, len(found) - 0.5, stride).astype(int)], marked.shape[1]
+    )
+    return rows + window[0].start, columns + window[1].start
 
 
 def _pixels(camera: CameraMatrix, points: Points) -> Array:
