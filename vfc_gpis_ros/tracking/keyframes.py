@@ -15,7 +15,7 @@ from vfc_gpis_ros.tracking.view import View, Window, spread_pixels, transform
 # Radians of view between keyframes. Each link adds to the drift, and a scene, which hides little
 # of itself as the camera turns, needs fewer than an object.
 OBJECT_SPACING, SCENE_SPACING = 0.17, 0.3
-REACH = 0.43  # past which a texture looks too different to align to
+REACH = 0.5  # past which a texture looks too different to align to
 SAME_VIEW = 0.05
 MAX_KEYFRAMES = 300
 MAX_TEXTURE, MAX_OUTLINE, MAX_LANDMARKS = 1200, 300, 500  # points
