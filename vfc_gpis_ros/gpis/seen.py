@@ -97,22 +97,22 @@ class SeenSurface:
         fused = None if mask is None else [frame for frame, _ in frames_of(points[mask])]
         self._fuse(anchor, box, frames_of(points), fused, noise, pose_sigma)
 
+    def add_surfels(self, points: Points, normals: Array, variance: Array) -> None:
+        """Fuse oriented points that no known viewpoint saw. They show no free space."""
+        low, high = EVERYWHERE if self.bounds is None else self.bounds
+        inside = ((points >= low) & (points <= high)).all(axis=1)
+        self.check_reach(points[inside])
+        self._add_samples(Surfels(points[inside], normals[inside], variance[inside]), felt=False)
+
     def set_felt(self, points: Points, normals: Array, variance: Array) -> None:
         """Replace the felt surfels. They overrule seen ones, and no camera removes them."""
         clear_boxes(self._grid, EVERYWHERE[None], np.eye(4), True)
-        if self._anchor is None and len(points):
-            self._anchor = self._placed(points[0])[0]
-        places = self._in_cells(points)
-        near = np.abs(places).max(axis=1, initial=0) < MOST_TRAVEL
-        if near.any():
-            origin = places[near][0]
-            offsets, facing, weights = (
-                np.ascontiguousarray(each[near], np.float32)
-                for each in (places - origin, normals, self.resolution**2 / variance)
-            )
-            self._grid.used["frame"] += 1
-            self._merge(Samples(origin, offsets, offsets, facing, weights), 0.0, True)
-        self._changed()
+        self._add_samples(Surfels(points, normals, variance), felt=True)
+
+    def check_reach(self, points: Points) -> None:
+        """Raise ValueError if a point lies too far from where the map began."""
+        for point in (points.min(axis=0), points.max(axis=0)) if len(points) else ():
+            self._placed(point)
 
     def clear(self, boxes: Array, world_from_box: Pose | None = None) -> None:
         """Forget the cells in a (2, 3) box, or in any of (N, 2, 3)."""
@@ -184,6 +184,24 @@ class SeenSurface:
                 self._free.add(frame, int(self._grid.used["frame"][0]), room)
         for each in samples:
             self._merge(each, (pose_sigma / self.resolution) ** 2, False)
+        self._changed()
+
+    def _add_samples(self, surfels: Surfels, felt: bool) -> None:
+        if len(surfels.points):
+            anchor, origin, _ = self._placed(surfels.points[0])
+            offsets = (surfels.points - surfels.points[0]) / self.resolution
+            near = np.abs(origin + offsets).max(axis=1) < MOST_TRAVEL
+            weights = np.clip(self.resolution**2 / surfels.variance, 1e-6, 1e6) * near
+            places, normals, weights = (
+                np.ascontiguousarray(each.T, np.float32)
+                for each in (offsets, surfels.normals, weights)
+            )
+            samples = Samples(origin, places, places, normals, weights)
+            if not felt:
+                self._room_after([samples])
+            self._anchor = anchor
+            self._grid.used["frame"] += 1
+            self._merge(samples, 0.0, felt)
         self._changed()
 
     def _room_after(self, samples: list[Samples]) -> float:

@@ -24,7 +24,7 @@ from vfc_gpis_ros.gpis.frames.samples import Samples
 from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
-    along,
+    along, column,
     dot,
     minus,
     plus,
@@ -47,9 +47,10 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
     fraction = singles((x - base[0], y - base[1], z - base[2]))
     key, block = NONE, NONE
     for index in range(start, len(samples.weights)):
-        if is_full(grid):
-            return index
-        smoothed, normal = plus(row(samples.smoothed, index), fraction), row(samples.normals, index)
+        at = np.uint64(index)
+        if samples.weights[at] == 0:
+            continue
+        smoothed, normal = plus(column(samples.smoothed, at), fraction), column(samples.normals, at)
         voxel = plus(base, _floor(smoothed))
         corner = corner_of(voxel)
         if key_of(corner) != key or block == NONE:
@@ -58,16 +59,18 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
         if number == NONE:
             home, number = _in_column(grid, base, smoothed, normal)
         if number == NONE:
+            if is_full(grid):
+                return index
             home = block = add_block(grid, corner) if block == NONE else block
             number = _new_or_nearest(grid, block, voxel, normal)
         shift = plus(fraction, singles(minus(base, row(grid.corners, home))))
-        cell, weight = grid.cells[number], samples.weights[index]
+        cell, weight = grid.cells[number], samples.weights[at]
         if felt and not cell.felt:
             cell.felt, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
             mark_round(grid, home, STALE)
         if felt or not cell.felt:
             _count_frame(cell, grid.used[0].frame, single(pose_variance))
-            _add(cell, plus(row(samples.points, index), shift), normal, weight)
+            _add(cell, plus(column(samples.points, at), shift), normal, weight)
             grid.changes[home] |= SAMPLED
     return len(samples.weights)
 
@@ -77,9 +80,10 @@ def unmapped(grid: Grid, samples: Samples) -> Array:
     """The key of each sample's block, for those whose block is not in the grid."""
     keys, count = np.empty(len(samples.weights), np.int64), 0
     for index in range(len(keys)):
-        corner = corner_of(_floor(plus(row(samples.smoothed, index), vector(samples.origin))))
-        keys[count] = key_of(corner)
-        count += block_at(grid, corner) == NONE
+        if samples.weights[index] > 0:
+            point = plus(column(samples.smoothed, index), vector(samples.origin))
+            keys[count] = key_of(corner_of(_floor(point)))
+            count += block_at(grid, corner_of(_floor(point))) == NONE
     return keys[:count]
 
 

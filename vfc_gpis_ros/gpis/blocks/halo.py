@@ -33,6 +33,7 @@ class Halo(NamedTuple):
     normals: Array  # (3, N)
     noise: Array  # variances
     gaps: Array  # squared distances from the box round the block's own cells
+    felt: Array
     stages: Array  # whether a sheet has taken each cell
     sources: Array  # the cell of each label of the sheet in hand
 
@@ -41,8 +42,8 @@ class Halo(NamedTuple):
 def empty_halo() -> Halo:
     room = 27 * SLOTS
     rows = np.empty((8, room), single)
-    indices = np.empty((3, room + 8), np.uint32)
-    return Halo(indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2])
+    indices = np.empty((4, room + 8), np.uint32)
+    return Halo(indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2], indices[3])
 
 
 @inline
@@ -68,7 +69,7 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
     for index in range(count):
         cell = grid.cells[np.uint32(halo.numbers[index])]
         set_column(halo.normals, index, unit(vector(cell.normal)))
-        halo.noise[index] = cell_noise(cell)
+        halo.noise[index], halo.felt[index] = cell_noise(cell), cell.felt
     if felt:
         _overrule(grid, halo, count)
     return grid.sizes[block], count
@@ -95,9 +96,7 @@ def _gap(point: Vector, low: Vector, high: Vector) -> float:
 def _overrule(grid: Grid, halo: Halo, count: int) -> None:
     """Touch outweighs sight: the cells under a contact lose their normals, and so take no part."""
     for index in range(count):
-        cell = grid.cells[halo.numbers[index]]
-        if not cell.felt:
-            halo.noise[index] += cell.pose_variance
+        if not halo.felt[index]:
             continue
         normal = column(halo.normals, index)
         for other in range(count):
@@ -105,5 +104,5 @@ def _overrule(grid: Grid, halo: Halo, count: int) -> None:
             height = dot(offset, normal)
             under = abs(height) < FELT_ALONG and dot(offset, offset) - height**2 < FELT_ACROSS**2
             facing = dot(column(halo.normals, other), normal) > 0.5
-            if under and facing and not grid.cells[halo.numbers[other]].felt:
+            if under and facing and not halo.felt[other]:
                 set_column(halo.normals, other, singles((0, 0, 0)))

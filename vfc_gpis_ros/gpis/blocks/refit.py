@@ -34,6 +34,7 @@ from vfc_gpis_ros.gpis.vectors import (
 FEWEST_CELLS = 6  # a smaller sheet is a floater, unless it was felt
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
 MOST_MOVE = 1.0
+FELT_TRUST = 8.0  # that of a cell seen in as many frames as the map remembers
 LEAST_SIGMA = 0.01
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 
@@ -121,7 +122,7 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
         # An error that a frame's pixels share is not lessened by the neighbours, only by frames.
         shared = P[19] * between_frames / cell.frames + cell.pose_variance
         surfel.variance = P[18] * max(fitted, single(0)) / (slope * slope) + shared + P[28] ** 2
-        surfel.trust = np.sqrt(cell.frames)
+        surfel.trust = single(FELT_TRUST) if cell.felt else np.sqrt(cell.frames)
 
 
 @inline

@@ -82,7 +82,7 @@ def _choose_cells(
     """Where the targets begin and end. The halo narrows until the labels fit."""
     targets = 0
     for index in range(seed, own):
-        belongs = index == seed or _belongs(halo, index, centre, normal, P[9])
+        belongs = index == seed or _belongs(halo, index, seed, centre, normal, P[9])
         if belongs and halo.stages[index] == WAITING and targets < MOST_TARGETS:
             halo.stages[index] = TARGETED
             targets += 1
@@ -92,7 +92,7 @@ def _choose_cells(
         for index in range(count):
             halo.sources[start] = index
             near = (halo.gaps[index] < reach) & (halo.stages[index] != TARGETED)
-            start += near & _belongs(halo, index, centre, normal, P[10])
+            start += near & _belongs(halo, index, seed, centre, normal, P[10])
         reach = single(0.7) * reach - single(0.1)
     end = start
     for index in range(seed, own):
@@ -103,11 +103,14 @@ def _choose_cells(
 
 
 @inline
-def _belongs(halo: Halo, index: int, centre: Vector, normal: Vector, cosine: float) -> bool:
-    """Whether a cell faces the sheet's way and is not on another layer before or behind it."""
+def _belongs(halo: Halo, index: int, seed: int, centre: Vector, normal: Vector, cosine: float) -> bool:
+    """Whether a cell faces the sheet's way and is not on another layer before or behind it.
+
+    Felt and seen cells never share a sheet, or the many seen ones would outvote a contact.
+    """
     offset = minus(column(halo.points, index), centre)
     level = dot(offset, normal) ** 2 < P[23] * (single(1) + single(0.3) * dot(offset, offset))
-    return bool((dot(column(halo.normals, index), normal) > cosine) & level)
+    return bool((dot(column(halo.normals, index), normal) > cosine) & level & (halo.felt[index] == halo.felt[seed]))
 
 
 @inline

@@ -35,10 +35,13 @@ def depth_frame(
     box: Array,
 ) -> Frame:
     """`depth` is float32 metres and at least 16 wide. `origin` and the crop `box` are in cells."""
-    pixel_rays = _rays(camera, rotation, 1.0, 0.0)
-    side = _tile_side(depth, pixel_rays, origin, resolution, box)
+    largest = max(depth.shape[1] // FEWEST_TILES, 1)
+    depth, left, top = _round_returns(depth)
+    side = _tile_side(depth, _rays(camera, rotation, np.int64(1), left, top), origin, resolution, box)
+    side = min(side, largest)
     for is_last in False, True:
-        pinhole = pinhole_along(origin, _rays(camera, rotation, float(side), BORDER * side + 0.5))
+        shift = BORDER * side + 0.5
+        pinhole = pinhole_along(origin, _rays(camera, rotation, side, left - shift, top - shift))
         tiles = _summed(depth, resolution, side)
         wanted = int(side * min(coarsening(tiles, tile_angle(pinhole)), 4) + 0.5)
         if is_last or wanted <= side:
@@ -54,14 +57,44 @@ def depth_frame(
 
 
 @step
-def _rays(camera: CameraMatrix, rotation: Array, side: float, shift: float) -> Array:
-    """The matrix from (u, v, 1) to a ray in the world, where a pixel is side * (u, v) - shift."""
+def _round_returns(depth: DepthImage) -> tuple[DepthImage, float, float]:
+    """The part of the image that has returns, and the pixel at which it begins."""
+    height, width = depth.shape
+    left, right, top, bottom = width - WIDTH, WIDTH, height - 1, 1
+    for y in range(height):
+        for x in range(0, width, WIDTH):
+            if _has_return(depth, y, min(x, width - WIDTH)):
+                left, top, bottom = min(left, x), min(top, y), y + 1
+                break
+        for x in range(width, right if bottom == y + 1 else width, -WIDTH):
+            if _has_return(depth, y, x - WIDTH):
+                right = x
+                break
+    rows, columns = max(bottom - top, 1), max(right - left, WIDTH)
+    if 2 * rows * columns > depth.size:
+        return depth, 0.0, 0.0
+    part = np.empty((rows, columns), single)
+    for y in range(rows):
+        for x in range(0, columns, WIDTH):
+            x = min(x, columns - WIDTH)
+            store(part, (y, x), load(depth, (top + y, left + x)))
+    return part, float(left), float(top)
+
+
+@inline
+def _has_return(depth: DepthImage, y: int, x: int) -> bool:
+    return bool(first(load(depth, (y, x)) > 0) < WIDTH)
+
+
+@step
+def _rays(camera: CameraMatrix, rotation: Array, side: int, left: float, top: float) -> Array:
+    """The matrix from (u, v, 1) to the world's ray through pixel side * (u, v) + (left, top)."""
     fx, skew, fy = camera[0, 0], camera[0, 1], camera[1, 1]
     rays = np.empty((3, 3))
     for axis in range(3):
         per_column = rotation[axis, 0] / fx
         per_row = (rotation[axis, 1] - skew * per_column) / fy
-        corner = per_column * (camera[0, 2] + shift) + per_row * (camera[1, 2] + shift)
+        corner = per_column * (camera[0, 2] - left) + per_row * (camera[1, 2] - top)
         set_row(rays, axis, (side * per_column, side * per_row, rotation[axis, 2] - corner))
     return rays
 
@@ -83,7 +116,7 @@ def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float,
         return 1
     x, y, z = column(rays, 0)
     footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
-    return max(1, min(int(P[37] / footprint + 0.3), width // FEWEST_TILES))
+    return max(1, int(P[37] / footprint + 0.3))
 
 
 @step

@@ -1,6 +1,6 @@
 """Where a frame was taken from, and the space that it saw through. Lengths are in cells."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,8 @@ def ends_beyond(front: float, depth: float) -> bool:
 
 
 @inline
-def contains(box: Array, point: Vector) -> bool:
+def contains(box: Array, point: Vector) -> Any:
+    """Whether the (2, 3) box holds a point; for lanes, a mask."""
     x, y, z = point
     inside = (box[0, 0] <= x) & (x <= box[1, 0]) & (box[0, 1] <= y) & (y <= box[1, 1])
-    return bool(inside & (box[0, 2] <= z) & (z <= box[1, 2]))
+    return inside & (box[0, 2] <= z) & (z <= box[1, 2])

@@ -15,28 +15,44 @@ from vfc_gpis_ros.gpis.vectors import (
     dot,
     matrix_of,
     product,
-    set_row,
     single,
     singles,
+    store_columns,
     times,
     transposed_product,
-    unit,
+)
+from vfc_gpis_ros.lanes import (
+    WIDTH,
+    Lanes,
+    first,
+    floor,
+    greater,
+    least,
+    lesser,
+    load,
+    magnitude,
+    root,
+    spread,
+    store,
+    where,
 )
 
-LEAST_NOISE = 0.01
+LEAST_SIGMA = 0.04  # a cell cannot hold a surface more finely than this
+LATERAL_SHARE = 0.22  # the variance across a ray over that along it
 GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels between two surfaces
-SPACING = 1.2  # a tile that is longer than this on the surface gives several samples
+OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
+SPACING = 2.4  # a tile that is longer than this on the surface gives several samples
 LONGEST_TILE = 16.0  # beyond this, the beams lie too far apart to tell what is between them
-MOST_SAMPLES = 8_000_000
+MOST_SAMPLES = 16_000_000
 
 
 class Samples(NamedTuple):
-    """float32, with positions relative to `origin`."""
+    """float32, with positions relative to `origin`. A sample with no weight is padding."""
 
     origin: Array  # (3,) float64
-    points: Array  # (N, 3), as measured
-    smoothed: Array  # (N, 3); choosing cells by the measured points would sort the noise
-    normals: Array  # (N, 3)
+    points: Array  # (3, N or more), as measured
+    smoothed: Array  # the same; choosing cells by the measured points would sort the noise
+    normals: Array  # the same
     weights: Array  # (N,) inverse variance along the normal
 
 
@@ -45,26 +61,19 @@ def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
     """The samples inside `box`, and the frame's `relative_noise`. A `noise` of 0 is estimated."""
     planes = fitted_planes(frame.tiles, frame.jump)
     relative = relative_noise(frame.tiles, planes)
-    room = 1024 + frame.tiles.q.size
+    room = 3 * frame.tiles.q.size // 2
     while True:
-        samples = _room_for(frame.pinhole.origin, room)
+        rows = np.empty((10, room + WIDTH), single)
+        samples = Samples(frame.pinhole.origin, rows[0:3], rows[3:6], rows[6:9], rows[9])
         count = _fill(samples, frame, planes, relative, noise, box)
         if count <= room:
-            origin, points, smoothed, normals, weights = samples
-            kept = points[:count], smoothed[:count], normals[:count], weights[:count]
-            return Samples(origin, *kept), relative
+            return Samples(samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count]), relative
         if count > MOST_SAMPLES:
             raise ValueError(
-                "One frame covers more than 8 million cells. Check the unit of its depth, "
+                "One frame covers more than 16 million cells. Check the unit of its depth, "
                 "or use a coarser resolution, a shorter range or a crop box."
             )
         room = count
-
-
-@step
-def _room_for(origin: Array, count: int) -> Samples:
-    vectors = np.empty((3, count, 3), single)
-    return Samples(origin, vectors[0], vectors[1], vectors[2], np.empty(count, single))
 
 
 @step
@@ -72,60 +81,65 @@ def _fill(
     samples: Samples, frame: Frame, planes: Planes, relative: Array, noise: float, box: Array
 ) -> int:
     """Write as many samples as fit, and count them all."""
-    tiles, bits, count = frame.tiles, frame.tiles.q.view(np.int32), 0
-    rays, projection = matrix_of(frame.pinhole.rays), matrix_of(frame.pinhole.projection)
-    origin, angle, one = singles(frame.pinhole.origin), single(tile_angle(frame.pinhole)), single(1)
-    for row in range(BORDER, tiles.q.shape[0] - BORDER):
-        for column in range(BORDER, tiles.q.shape[1] - BORDER):
-            at = np.uint32(row), np.uint32(column)
-            fitted = planes.q[at]
-            if fitted <= 0:
-                continue
-            u, v, q = tiles.u[at], tiles.v[at], tiles.q[at]
-            per_u, per_v = planes.per_u[at], planes.per_v[at]
-            ray, depth = product(rays, (u, v, one)), one / q
-            plane = -per_u, -per_v, per_u * u + per_v * v - fitted
-            normal = unit(transposed_product(projection, plane))
-            facing = dot(normal, ray) ** 2
-            sigma = single(noise) if noise else relative[bits[at] >> BAND_SHIFT] * depth
-            variance = sigma * sigma / tiles.points[at] + single(LEAST_NOISE**2)
-            across, down = _length(per_u, depth, angle), _length(per_v, depth, angle)
-            off = abs(one / fitted - depth) - single(P[0]) * max(across, down)
-            if (
-                facing < single(GRAZING**2) * dot(ray, ray)
-                or (off > 0 and off * off > P[43] * variance)
-                or max(across, down) > LONGEST_TILE
-                or not contains(box, along(origin, ray, depth))
-            ):
-                continue
-            parts_u, parts_v = _parts(across), _parts(down)
-            weight = one / ((variance * (facing + P[1]) + P[48] ** 2 / facing ** P[49]) * single(parts_u * parts_v))
-            if count + parts_u * parts_v > len(samples.weights):
-                count += parts_u * parts_v
-                continue
-            for part_v in range(parts_v):
-                for part_u in range(parts_u):
-                    du, dv = _offset(part_u, parts_u), _offset(part_v, parts_v)
-                    ray, rise = product(rays, (u + du, v + dv, one)), per_u * du + per_v * dv
-                    set_row(samples.points, count, times(ray, one / (q + rise)))
-                    set_row(samples.smoothed, count, times(ray, one / (fitted + rise)))
-                    set_row(samples.normals, count, normal)
-                    samples.weights[count] = weight
-                    count += min(q, fitted) > 2 * abs(rise)
+    (rows, columns), bits = planes.q.shape, frame.tiles.q.view(np.int32)
+    noises, count = np.empty(columns, single), 0
+    for v in range(BORDER, rows - BORDER):
+        for u in range(columns):
+            noises[u] = relative[np.uint32(bits[v, u] >> BAND_SHIFT)]
+        for u in range(BORDER, columns - BORDER, WIDTH):
+            if first(load(planes.q, (v, u)) > 0) < WIDTH:
+                sigma = spread(noise) if noise else load(noises, u) / load(frame.tiles.q, (v, u))
+                count = _sample_tiles(samples, count, frame, planes, (v, u), sigma, box)
     return count
 
 
 @inline
-def _length(slope: float, depth: float, angle: float) -> float:
+def _sample_tiles(
+    samples: Samples,
+    count: int,
+    frame: Frame,
+    planes: Planes,
+    at: tuple[int, int],
+    sigma: Lanes,
+    box: Array,
+) -> int:
+    """Append the samples of sixteen tiles. `sigma` is the noise of one point's depth."""
+    u, v, q = load(frame.tiles.u, at), load(frame.tiles.v, at), load(frame.tiles.q, at)
+    fitted, per_u, per_v = load(planes.q, at), load(planes.per_u, at), load(planes.per_v, at)
+    rays, angle, one = matrix_of(frame.pinhole.rays), tile_angle(frame.pinhole), spread(1)
+    ray, depth = product(rays, (u, v, one)), 1 / q
+    plane = 0 - per_u, 0 - per_v, per_u * u + per_v * v - fitted
+    normal = transposed_product(matrix_of(frame.pinhole.projection), plane)
+    normal = times(normal, 1 / root(dot(normal, normal)))
+    facing = dot(normal, ray) * dot(normal, ray)
+    variance = sigma * sigma / load(frame.tiles.points, at)
+    across, down = _length(per_u, depth, angle), _length(per_v, depth, angle)
+    length = greater(across, down)
+    tolerance = P[0] * length + OUTLIER_SIGMAS * root(variance)
+    kept = (fitted > 0) & (magnitude(1 / fitted - depth) < tolerance) & (length < LONGEST_TILE)
+    kept = kept & (facing > GRAZING**2 * dot(ray, ray))
+    kept = kept & contains(box, along(singles(frame.pinhole.origin), ray, depth))
+
+    parts_u = where(kept, 1 + floor(across * P[42]), 0)
+    parts_v = where(kept, 1 + floor(down * P[42]), 0)
+    weight = 1 / ((variance * (facing + P[1]) + P[48] ** 2) * parts_u * parts_v)
+    for part_v in range(int(-least(0 - parts_v))):
+        for part_u in range(int(-least(0 - where(part_v < parts_v, parts_u, 0)))):
+            if count + WIDTH <= len(samples.weights):
+                du, dv = (part_u + 0.5) / parts_u - 0.5, (part_v + 0.5) / parts_v - 0.5
+                ray, rise = product(rays, (u + du, v + dv, one)), per_u * du + per_v * dv
+                exists = (part_u < parts_u) & (part_v < parts_v)
+                exists = exists & (lesser(q, fitted) > 8 * magnitude(rise))
+                store_columns(samples.points, count, times(ray, 1 / (q + rise)))
+                store_columns(samples.smoothed, count, times(ray, 1 / (fitted + rise)))
+                store_columns(samples.normals, count, normal)
+                store(samples.weights, count, where(exists, weight, 0))
+            count += WIDTH
+    return count
+
+
+@inline
+def _length(slope: Lanes, depth: Lanes, angle: float) -> Lanes:
     """A tile's length on the surface, along an image axis on which q has this slope."""
-    return depth * np.sqrt(angle * angle + (slope * depth) ** 2)
-
-
-@inline
-def _parts(length: float) -> int:
-    return 1 + int(length * P[42])
-
-
-@inline
-def _offset(part: int, parts: int) -> np.float32:
-    return (single(part) + single(0.5)) / single(parts) - single(0.5)
+    tilt = slope * depth
+    return depth * root(angle * angle + tilt * tilt)
