@@ -1,16 +1,18 @@
 """A surface that cameras, lidars and fingers build up."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.gpis import checks
+from vfc_gpis_ros.gpis import archive, checks
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.seen import SeenSurface
-from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights
+from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of
 from vfc_gpis_ros.gpis.touch.felt import Felt
+from vfc_gpis_ros.gpis.touch.state import MOST_TOUCH_BYTES, from_state, state_of
 
 if TYPE_CHECKING:
     from vfc_gpis_ros.gpis.whole.shape import WholeShape
@@ -110,12 +112,7 @@ class Surface:
             np.eye(4) if world_from_box is None else checks.pose(world_from_box, "world_from_box")
         )
         self._felt.clear(corners, pose)
-        if np.array_equal(pose[:3, :3], np.eye(3)):
-            self._seen.clear(corners + pose[:3, 3])
-        else:
-            points = self._seen.surfels().points
-            inside = points[(heights(points, faces_of(corners, pose)) >= 0).all(1)]
-            self._seen.clear(inside[:, None] + self.resolution * np.array([[-0.5], [0.5]]))
+        self._seen.clear(corners, pose)
 
     def confine(self, walls: ArrayLike = NO_PLANES, supports: ArrayLike = NO_PLANES) -> None:
         """Keep the closed shape above these planes, each a row `a b c d` with a unit normal.
@@ -135,14 +132,18 @@ class Surface:
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
         places = checks.points(points, "points")
         self._felt.settle()
-        found, swept = self._seen.query(places), self._felt.is_swept(places)
-        found.observed[swept] = True
+        found = self._seen.query(places, self._felt.is_swept(places))
         return whole.query(places, found.observed) if closed and (whole := self._whole()) else found
 
     def surfels(self) -> Surfels:
         """A point, normal and variance for each cell that a camera or lidar has seen."""
         self._felt.settle()
         return self._seen.surfels()
+
+    def contacts(self) -> Surfels:
+        """The contacts, merged cell by cell, each with its given or inferred normal."""
+        self._felt.settle()
+        return self._felt.surfels
 
     def labels(self, closed: bool = False) -> Labels:
         """The training points of the local GPs or, if `closed`, of the coarse one."""
@@ -165,6 +166,31 @@ class Surface:
             raise ValueError(f"sigmas is {sigmas}; expected 0 to 100.")
         whole = self._whole()
         return whole.hull(sigmas, max_triangles) if whole else self._seen.mesh()[:2]
+
+    def save(self, path: str | Path) -> None:
+        """Write one file. If that fails or is cut short, the old file stays whole."""
+        self._felt.settle()
+        header = {
+            "resolution": self.resolution,
+            "bounds": None if self.bounds is None else self.bounds.tolist(),
+            "notes": self.notes,
+        }
+        planes = {"walls": self._walls, "supports": self._supports}
+        archive.write(Path(path), header, self._seen.state() | state_of(self._felt) | planes)
+
+    @classmethod
+    def load(cls, path: str | Path, max_bytes: float = MAX_BYTES) -> "Surface":
+        """The surface that was saved. A damaged or newer file raises ValueError."""
+
+        def restore(header: dict[str, Any], arrays: dict[str, Array]) -> "Surface":
+            surface = cls(header["resolution"], header["bounds"], max_bytes)
+            surface.notes = dict(header["notes"])
+            surface.confine(arrays["walls"], arrays["supports"])
+            seen = SeenSurface.from_state(surface.resolution, surface.bounds, max_bytes, arrays)
+            surface._seen, surface._felt = seen, from_state(seen, arrays)
+            return surface
+
+        return archive.read(Path(path), 2 * max_bytes + MOST_TOUCH_BYTES, restore)
 
     def _whole(self) -> "WholeShape | None":
         """The closed shape, made again only after a change. None while there is no surface."""

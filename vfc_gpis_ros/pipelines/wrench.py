@@ -7,7 +7,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.messages.problems import Unusable
 
-_TARE_TIME, _SMOOTHING_TIME, _DRIFT_TIME = 0.1, 0.01, 60.0  # seconds
+_TARE_TIME, _SMOOTHING_TIME, _DRIFT_TIME = 0.1, 0.007, 60.0  # seconds
 _HEAVIEST_TOOL, _LARGEST_BIAS, _FORCE_NOISE = 30.0, 1000.0, 0.1  # newtons
 _LEVER_NOISE = 0.01  # metres
 _STEEPEST_FRICTION = math.sin(math.radians(45))
@@ -43,7 +43,8 @@ class Fingertip:
 
     def __init__(self, centre: Array) -> None:
         self.centre, self.is_touching = centre, False
-        self._resting, self._smoothed = RestingWrench(), np.zeros(6)
+        self._resting = RestingWrench()
+        self._half_smoothed, self._smoothed = np.zeros(6), np.zeros(6)
         self._age, self._time = 0.0, math.nan
 
     def feel(
@@ -59,7 +60,9 @@ class Fingertip:
         if taring or (not self.is_touching and 3 * doubt > begin):
             self._resting.learn(rotation, load, elapsed)
             return None
-        self._smoothed += (load - self._smoothed) * -math.expm1(-elapsed / _SMOOTHING_TIME)
+        share = -math.expm1(-elapsed / _SMOOTHING_TIME)
+        self._half_smoothed += share * (load - self._half_smoothed)
+        self._smoothed += share * (self._half_smoothed - self._smoothed)
         lasting, now = math.hypot(*self._smoothed[:3]), math.hypot(*load[:3])
         # Vibration is not lasting, and the smoothed force lingers after the tip has left.
         self.is_touching = min(lasting, now) > (end if self.is_touching else begin) + 3 * doubt

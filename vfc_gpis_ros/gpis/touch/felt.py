@@ -8,7 +8,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.gpis.mesh import Labels, Surfels
 from vfc_gpis_ros.gpis.neighbours import nearest, thinned, unit
-from vfc_gpis_ros.gpis.seen import SeenSurface
+from vfc_gpis_ros.gpis.seen import MOST_TRAVEL, SeenSurface
 from vfc_gpis_ros.gpis.table import faces_of, heights
 from vfc_gpis_ros.gpis.touch.crossings import in_any, seen_through, swept_through, within
 from vfc_gpis_ros.gpis.touch.records import (
@@ -53,19 +53,35 @@ class Felt:
             )
         usual = min(_USUAL_SIGMA_CELLS * self._resolution, _LARGEST_USUAL_SIGMA)
         new = np.zeros(len(points), CONTACT)
-        new["point"], new["normal"], new["count"], new["stated"] = (
-            points,
-            unit(normals),
-            1,
-            sigma > 0,
-        )
+        new["point"], new["normal"] = points, unit(normals)
         new["variance"] = np.where(sigma > 0, np.maximum(sigma, usual / 100), usual) ** 2
-        self._queue(self._new_contacts, new, 0.0)
+        new["count"], new["stated"] = 1, sigma > 0
+        new = self._in_bounds(new, 0.0)
+        self.check_reach(new["point"])
+        self._queue(self._new_contacts, new)
+
+    def check_reach(self, points: Points) -> None:
+        """Refuse contacts that the fine model could not hold beside the rest."""
+        if len(points):
+            first = next(
+                each
+                for each in (
+                    self.contacts["point"],
+                    *(new["point"] for new in self._new_contacts[:1]),
+                    points,
+                )
+                if len(each)
+            )[0]
+            if (farthest := np.abs(points - first).max()) > MOST_TRAVEL * self._resolution:
+                raise ValueError(
+                    f"A contact lies {farthest:.4g} m from the others. Check its pose and its unit."
+                )
+            self._seen._placed(points[0])
 
     def add_balls(self, centres: Points, radii: Array) -> None:
         new = np.zeros(len(centres), BALL)
         new["point"], new["radius"] = centres, radii
-        self._queue(self._new_balls, new, radii[:, None])
+        self._queue(self._new_balls, self._in_bounds(new, radii[:, None]))
 
     def before_frame(self) -> None:
         """Look at the scene now and then while frames come, to notice what leaves it."""
@@ -112,11 +128,13 @@ class Felt:
         places = points, points - self._resolution * normals, self.balls["point"]
         return Labels(np.vstack(places), np.repeat([0, -1, 1], [len(each) for each in places]))
 
-    def _queue(self, queue: list[Array], new: Array, margin: Array | float) -> None:
-        if (bounds := self._seen.bounds) is not None:
-            new = new[
-                ((new["point"] + margin >= bounds[0]) & (new["point"] - margin <= bounds[1])).all(1)
-            ]
+    def _in_bounds(self, new: Array, margin: Array | float) -> Array:
+        if self._seen.bounds is None:
+            return new
+        low, high = self._seen.bounds
+        return new[((new["point"] + margin >= low) & (new["point"] - margin <= high)).all(1)]
+
+    def _queue(self, queue: list[Array], new: Array) -> None:
         if len(new):
             self.time += 1
             new["time"] = self.time

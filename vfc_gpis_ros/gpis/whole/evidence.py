@@ -93,12 +93,13 @@ class Evidence:
 
         supports = self._planes(supports if table is None else np.vstack([supports, table]))
         walls = self._planes(walls)
-        lowest = heights(self.surface.points, walls).min(0)
-        # Data beyond a wall shows that it has moved. Data that reaches it goes on, or stands there.
-        self.limits = np.vstack([supports, walls[lowest > -2 * self.cell]])
-        self.barriers = np.vstack(
-            [supports, walls[np.abs(lowest - self.cell / 2) < 2.5 * self.cell]]
-        )
+        above = heights(self.outline, walls)
+        # Data beyond a wall shows that the wall has moved since.
+        holding = above.min(0) > -2 * self.cell
+        # The object may stand on the wall that it meets most, as when a crop box cuts off a table.
+        meeting = (above < 3 * self.cell).sum(0) * holding
+        self.limits = np.vstack([supports, walls[holding]])
+        self.barriers = np.vstack([supports, walls[meeting >= meeting.max(initial=1)][:1]])
 
         self._is_free = is_free
         is_felt = np.arange(len(self.nodes.points)) < len(self.felt_nodes)

@@ -10,6 +10,7 @@ from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.nearest import MeshDistance
 from vfc_gpis_ros.gpis.neighbours import dot, nearest, spread_out, thinned, unit
 from vfc_gpis_ros.gpis.seen import PRIOR_SIGMA_CELLS, SeenSurface
+from vfc_gpis_ros.gpis.table import heights
 from vfc_gpis_ros.gpis.touch.felt import Felt
 from vfc_gpis_ros.gpis.whole.drawing import carve, draw
 from vfc_gpis_ros.gpis.whole.evidence import Evidence
@@ -107,7 +108,8 @@ class WholeShape:
     def _estimate_variance(self) -> Array:
         """The GP's at a few anchors, carried to each vertex as (distance to a node)^3."""
         evidence, vertices, samples = self._evidence, self._drawing.vertices, self._drawing.samples
-        inferred = np.flatnonzero(samples < 0)
+        at_limit = (heights(vertices, evidence.limits) < evidence.cell / 3).any(1)
+        inferred = np.flatnonzero((samples < 0) & ~at_limit)
         anchors = self._spread(inferred, _INFERRED_ANCHORS)
         covariance = self._model.covariance(np.clip(vertices[anchors], -2, 2))
         growth = np.zeros(len(vertices))
@@ -117,11 +119,14 @@ class WholeShape:
         rate = (covariance.diagonal() / growth[anchors])[
             nearest(vertices[inferred], vertices[anchors])[1]
         ]
-        variance = evidence.surface.variance[samples]
-        variance[inferred] = rate * growth[inferred] + np.median(evidence.surface.variance)
+        usual = np.median(evidence.surface.variance)
+        variance = np.where(
+            samples < 0, usual + evidence.cell**2, evidence.surface.variance[samples]
+        )
+        variance[inferred] = rate * growth[inferred] + usual
 
         self._anchors = np.r_[
-            anchors, self._spread(np.flatnonzero(samples >= 0), _OBSERVED_ANCHORS)
+            anchors, self._spread(np.flatnonzero((samples >= 0) & ~at_limit), _OBSERVED_ANCHORS)
         ]
         self._covariance = np.diag(variance[self._anchors])
         self._covariance[: len(anchors), : len(anchors)] = covariance

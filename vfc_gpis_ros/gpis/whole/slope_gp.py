@@ -20,7 +20,7 @@ REGION = 4.0
 SPAN = SPAN_PER_DIAMETER * 2 * REGION
 _SCALE = 0.1
 _BOWING = 10.0  # the variance of the quadratic terms, which carry a curve on past the data
-_ROUNDS, _FLOORS_A_ROUND, _SLACK = 4, 40, 0.05
+_ROUNDS, _FLOORS_A_ROUND, _SLACK, _BROKEN = 4, 40, 0.2, 0.1
 
 
 class Readings(NamedTuple):
@@ -93,7 +93,7 @@ class SlopeGP:
         held = np.empty(0, np.int64)
         for _ in range(_ROUNDS):
             shortfall = (floors - self.mean(points)) / leeway
-            broken = np.argsort(-shortfall)[: np.count_nonzero(shortfall > 2 * _SLACK)]
+            broken = np.argsort(-shortfall)[: np.count_nonzero(shortfall > _BROKEN)]
             if not len(broken):
                 break
             held = np.union1d(held, broken[spread_out(points[broken], _FLOORS_A_ROUND, 0.12)])

@@ -30,7 +30,7 @@ def choose(
     points, covariance = candidates.points, covariance.copy()
     passed = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
     promise = 1 - np.exp(-((nearest(points, passed)[0] / _TRIED) ** 2))
-    unasked = heights(points, evidence.limits).min(1, initial=np.inf) > evidence.cell
+    unasked = np.ones(len(points), bool)
     chosen: list[Array] = []
     while len(chosen) < count and unasked.any():
         total = covariance.diagonal() + _CONTACT_VARIANCE

@@ -22,7 +22,7 @@ _ALONG_SHEET = 0.55  # the least cosine between a node's normal and the sheet's;
 _LEAST_ON_SHEET = 0.75  # share of the nodes
 _LEAST_FLAT = 0.4
 _SMOOTHER, _MISFIT_MARGIN = 1.3, 20.0  # by this much a wall must explain the nodes better
-_HOLLOW_SHARE, _HOLLOW_CURVATURE = 0.85, 0.3
+_HOLLOW_SHARE, _HOLLOW_CURVATURE, _FEWEST_INWARD = 0.85, 0.3, 3
 _BEND = 0.15  # the farthest that free space pushes the sheet in; beyond it, the sheet ends
 _SHARPEST_BEND = 0.25  # of the distance from the data
 _FLAT_WITHIN, _FLATNESS = 0.1, 0.85
@@ -86,11 +86,12 @@ class Wall:
         noise = sigma[on] + 0.15 * width, tilt[on]
         middle, outward = points - width[:, None] / 2 * normals, np.sign(cosine[on, None]) * normals
         sheet = Nodes(middle, outward, *noise).fit(_SLOPE_SIGMA)
-        if inward.mean() < _HOLLOW_SHARE or curvature < _HOLLOW_CURVATURE:
-            solid = Nodes(points, normals, *noise).fit(_SLOPE_SIGMA)
-            if solid.misfit < _SMOOTHER * sheet.misfit + _MISFIT_MARGIN:
-                return None
-        return cls(evidence, sheet, thickness)
+        solid = Nodes(points, normals, *noise).fit(_SLOPE_SIGMA)
+        if curvature > _HOLLOW_CURVATURE and inward.sum() >= _FEWEST_INWARD:
+            is_wall = inward.mean() > _HOLLOW_SHARE or sheet.misfit < solid.misfit
+        else:  # a solid does well enough for a flat thing, unless it is broad and very thin
+            is_wall = _SMOOTHER * sheet.misfit + _MISFIT_MARGIN < solid.misfit
+        return cls(evidence, sheet, thickness) if is_wall else None
 
     def box(self) -> Array:
         points = np.vstack([self._kept, self._evidence.outline])

@@ -1,0 +1,166 @@
+"""Closed shapes, against solids whose distance is known."""
+
+import numpy as np
+import pytest
+from touching import (
+    BALL,
+    BOUNDS,
+    EYE,
+    POSE,
+    RADIUS,
+    RESOLUTION,
+    ball_view,
+    directions,
+    error,
+    explore,
+    is_watertight,
+    see,
+    seen,
+    view_of,
+)
+
+from vfc_gpis_ros import gpis, sim
+from vfc_gpis_ros.gpis.mesh import Mesh
+from vfc_gpis_ros.gpis.nearest import MeshDistance
+
+SOLIDS = {"ball": BALL, "box": sim.box(), "ring": sim.ring(), "bowl": sim.bowl(), "mug": sim.mug()}
+ON_TABLE = sim.box((0.08, 0.06, 0.1)).at(0, 0, 0.05)
+
+
+def covered(mesh, solid):
+    return np.mean(np.abs(solid.distance(mesh.vertices)) <= 2 * np.sqrt(mesh.variance))
+
+
+def table_view():
+    return sim.Camera(320, 240, 0.5).render(ON_TABLE, sim.look_from(0.6, 0.5, 0.6), sim.table())
+
+
+@pytest.mark.parametrize("solid", SOLIDS.values(), ids=SOLIDS)
+def test_planned_touches_bring_the_shape_closer_and_make_it_surer(solid):
+    surface = seen(view_of(solid))
+    first, before = surface.mesh(closed=True), error(surface, solid)
+    last = explore(surface, solid, 20).mesh(closed=True)
+    assert is_watertight(first.triangles) and is_watertight(last.triangles)
+    assert error(surface, solid) < min(0.002, before)
+    assert covered(last, solid) > 0.8
+    assert last.variance.mean() < first.variance.mean()
+
+
+def test_what_was_seen_keeps_its_detail_and_variance():
+    surface = seen(view_of(BALL | sim.sphere(0.008).at(*RADIUS * EYE)))
+    fine = surface.mesh()
+    front = fine.vertices @ EYE > 0.5 * RADIUS
+    found = surface.query(fine.vertices[front], closed=True)
+    assert np.percentile(np.abs(found.distance), 95) < 0.0002
+    assert np.median(found.variance) == pytest.approx(np.median(fine.variance[front]), rel=0.3)
+
+
+def test_the_shape_stays_out_of_space_that_was_seen_or_swept():
+    surface, path = seen(ball_view()), np.linspace(-0.15 * EYE, 0 * EYE, 60)
+    assert surface.query(path[-1:], closed=True).distance[0] < 0
+    surface.add_free_space(path, 0.01)
+    assert surface.query(path, closed=True).distance.min() > 0.008
+    offsets = surface.mesh(closed=True).vertices - POSE[:3, 3]
+    sines = np.linalg.norm(np.cross(offsets, EYE), axis=1) / np.linalg.norm(offsets, axis=1)
+    assert sines.max() * 0.45 < RADIUS + 1.5 * RESOLUTION
+
+
+def test_a_bowl_seen_once_does_not_balloon():
+    bowl = sim.bowl()
+    surface = seen(view_of(bowl, sim.look_from(0, 0.45, 0.8)))
+    assert bowl.distance(surface.mesh(closed=True).vertices).mean() < 0.0015
+
+
+def test_closed_queries_know_the_inside_and_that_it_was_not_observed():
+    surface = explore(seen(ball_view()), BALL, 10)
+    found = surface.query([-0.03 * EYE, 0.1 * EYE], closed=True)
+    np.testing.assert_allclose(found.distance, [-0.02, 0.05], atol=0.002)
+    assert found.gradient @ EYE == pytest.approx([-1, 1], abs=0.1)
+    assert found.observed.tolist() == [False, True]
+
+
+def test_closed_labels_lie_on_outside_and_inside():
+    points, labels = explore(seen(ball_view()), BALL, 5).labels(closed=True)
+    for label in (-1, 0, 1):
+        assert (
+            np.mean(
+                np.round(BALL.distance(points[labels == label]) / RESOLUTION).clip(-1, 1) == label
+            )
+            > 0.9
+        )
+
+
+@pytest.mark.parametrize("lowest", [0.005, -0.1], ids=["cropped away", "in the data"])
+def test_the_shape_stands_on_the_table_and_is_touched_from_above_it(lowest):
+    surface = seen(table_view(), [[-0.15, -0.15, lowest], [0.15, 0.15, 0.2]])
+    mesh, touches = surface.mesh(closed=True), surface.next_touches(8, finger_radius=0.005)
+    assert is_watertight(mesh.triangles)
+    assert mesh.vertices[:, 2].min() > max(lowest, -0.003) - RESOLUTION
+    assert surface.query([[0, 0, 0.04]], closed=True).distance[0] < 0
+    assert len(touches.points) == 8
+    assert (touches.normals[:, 2] >= 0).all() and touches.points[:, 2].min() > 0.004
+
+
+def test_touches_are_spread_over_the_unseen_side():
+    points, normals = seen(ball_view()).next_touches(5)
+    apart = np.linalg.norm(points[:, None] - points, axis=2)[np.triu_indices(5, 1)]
+    assert apart.min() > 0.015 and (points @ EYE < 0).all()
+    np.testing.assert_allclose(np.linalg.norm(normals, axis=1), 1)
+    assert ((normals * points).sum(1) > 0).all()
+
+
+def test_a_finger_is_not_sent_through_what_was_seen():
+    mug = sim.mug()
+    surface = seen(view_of(mug))
+    points, normals = surface.next_touches(30, finger_radius=0.004)
+    shafts = points[:, None] + np.linspace(0.012, 0.2, 100)[:, None] * normals[:, None]
+    assert len(points) == 30 and np.abs(surface.query(shafts.reshape(-1, 3)).distance).min() > 0.001
+
+
+@pytest.mark.parametrize("solid", [BALL, sim.bowl()], ids=["ball", "bowl"])
+@pytest.mark.parametrize("sigmas", [0, 2])
+def test_the_hull_is_light_and_holds_the_grown_shape(solid, sigmas):
+    surface = seen(view_of(solid))
+    mesh, (vertices, triangles) = surface.mesh(closed=True), surface.hull(sigmas, 3000)
+    assert 1500 < len(triangles) <= 3000 and is_watertight(triangles)
+    depth = -MeshDistance(Mesh(vertices, triangles, np.zeros(len(vertices))))(mesh.vertices)[0]
+    spare = depth - sigmas * np.sqrt(mesh.variance)
+    assert np.percentile(spare, 1) > -RESOLUTION / 2 and np.median(spare) < 0.005
+
+
+def test_a_room_closes_within_the_lattice_limit():
+    room, surface = sim.room(), gpis.Surface(0.02)
+    for azimuth in (0, 2, 4):
+        pose = sim.look_at((0, 0, 1.2), (np.cos(azimuth), np.sin(azimuth), 1))
+        see(surface, sim.Camera(320, 240, 0.3).render(room, pose))
+    mesh = surface.mesh(closed=True)
+    assert is_watertight(mesh.triangles) and len(mesh.triangles) < 1_000_000
+    assert surface.query([[0.3, 0, 1.15]], closed=True).distance[0] > 0.3
+
+
+def test_a_shape_far_from_the_origin_is_as_good():
+    far, view = np.array([1e6, -1e6, 300]), ball_view()
+    surface = gpis.Surface(RESOLUTION, BOUNDS + far)
+    surface.add_depth(view.depth, view.camera_matrix, sim.pose(far) @ POSE)
+    surface.add_contacts(far + RADIUS * directions(30), directions(30))
+    assert np.abs(BALL.distance(surface.mesh(closed=True).vertices - far)).mean() < 0.0005
+
+
+def test_an_empty_surface_has_nothing_to_close_or_touch():
+    surface = gpis.Surface(RESOLUTION)
+    surface.add_free_space([[0, 0, 0]])
+    assert len(surface.mesh(closed=True).triangles) == len(surface.hull()[1]) == 0
+    assert surface.next_touches(3).points.shape == (0, 3)
+
+
+@pytest.mark.parametrize("with_normals", [True, False])
+@pytest.mark.parametrize("spans", [(0, 0, 0), (1, 0, 0), (1, 1, 0), (1, 1, 1), (30, 30, 30)])
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_any_contacts_give_a_watertight_shape_through_them(count, spans, with_normals):
+    points = np.random.default_rng(count).uniform(-0.04, 0.04, (count, 3)) * spans
+    surface = gpis.Surface(RESOLUTION)
+    surface.add_contacts(points, np.tile([0, 0, 1], (count, 1)) if with_normals else None, 0.0005)
+    mesh = surface.mesh(closed=True)
+    assert is_watertight(mesh.triangles) and (mesh.variance > 0).all()
+    assert np.median(np.abs(surface.query(points, closed=True).distance)) < RESOLUTION / 2 * max(*spans, 1)
+    assert np.isfinite(surface.next_touches(2).normals).all() and is_watertight(surface.hull()[1])
