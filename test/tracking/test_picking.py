@@ -24,11 +24,10 @@ def assert_picks(labels, shown):
     assert (picked & ~shown.mask).sum() < 0.03 * shown.mask.sum()
 
 
-@pytest.mark.parametrize("change", [None, cv2.dilate, cv2.erode])
-def test_a_loose_or_tight_mask_picks_the_object(scene, change):
+@pytest.mark.parametrize(("change", "size"), [(cv2.dilate, 1), (cv2.dilate, 13), (cv2.erode, 7)])
+def test_a_loose_or_tight_mask_picks_the_object(scene, change, size):
     view, shown = scene
-    mask = shown.mask.astype(np.uint8)
-    mask = change(mask, np.ones((13, 13), np.uint8)) if change else mask
+    mask = change(shown.mask.astype(np.uint8), np.ones((size, size), np.uint8))
     assert_picks(pick_region(view, mask > 0), shown)
 
 

@@ -54,6 +54,7 @@ class Alignment(NamedTuple):
     misfit: float  # the typical distance from the surface, over a depth camera's usual noise
     likeness: float  # the best correlation with a keyframe's texture; NaN if there is none
     hold: float  # 0 if some motion would change nothing in the view; at most 1/3
+    strayed: float  # how far the pose has come from the guess, in tolerances
 
 
 def align(
@@ -100,6 +101,7 @@ def align(
     misfit = _spread(shape.residuals / (NOISE_PER_TOLERANCE * depth_tolerance(shape.points[:, 2])))
     # A misfit beyond the noise comes from the calibration or the shutter, which all rows share.
     trusted = sum(term.information * term.independent for term in terms) / max(misfit, 1) ** 4
+    moved = transform(pose - guess, points[::10])
     to_tracked = twist_in(np.linalg.inv(pose), centre)
     return Alignment(
         pose,
@@ -110,6 +112,7 @@ def align(
         misfit=misfit,
         likeness=max((likeness for _, likeness in textures), default=np.nan),
         hold=np.linalg.eigvalsh((hold + hold.T) / 2 * np.outer(units, units))[0],
+        strayed=np.linalg.norm(moved, axis=1).mean() / depth_tolerance(abs(centre[2])),
     )
 
 

@@ -1,16 +1,17 @@
-"""Rough poses for the alignment to start from. Each is a `camera_from_tracked`."""
+"""Rough poses for the alignment to start from."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.tracking.corners import find_corners, follow_corners, match_corners
 from vfc_gpis_ros.tracking.keyframes import Keyframe
 from vfc_gpis_ros.tracking.landmarks import find_landmarks, match_landmarks
 from vfc_gpis_ros.tracking.lifting import rigid_layers
 from vfc_gpis_ros.tracking.picking import smooth_blobs
 from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.verdict import Guess
 from vfc_gpis_ros.tracking.view import View, transform
 
 OBJECT_CORNERS, OBJECT_SPACING = 200, 7
@@ -21,7 +22,7 @@ MAX_BLOBS = 3
 BLOB_AREA_RATIO = 2.0
 
 
-def from_object_corners(last: Sighting, view: View, expected: Pose) -> Iterator[Pose]:
+def from_object_corners(last: Sighting, view: View, expected: Pose) -> Iterator[Guess]:
     """The motion of the corners inside the last mask, sought where `expected` puts them."""
     before = last.view
     rows, columns = before.picture_window(last.points, 0.0)
@@ -33,24 +34,23 @@ def from_object_corners(last: Sighting, view: View, expected: Pose) -> Iterator[
     source, target = follow_corners(
         before.grey, view.grey, corners[own], guesses[own], OBJECT_WINDOW, OBJECT_LEVELS
     )
-    return (motion @ last.pose for motion in rigid_layers(before.lift(source), view.lift(target)))
+    return _from_matches(last, view, source, target)
 
 
-def from_scene_corners(last: Sighting, view: View) -> Iterator[Pose]:
-    source, target = match_corners(last.view.grey, view.grey)
-    return (
-        motion @ last.pose for motion in rigid_layers(last.view.lift(source), view.lift(target))
-    )
+def from_scene_corners(last: Sighting, view: View) -> Iterator[Guess]:
+    return _from_matches(last, view, *match_corners(last.view.grey, view.grey))
 
 
-def from_landmarks(keyframes: Sequence[Keyframe], view: View) -> Iterator[Pose]:
+def from_landmarks(keyframes: Sequence[Keyframe], view: View) -> Iterator[Guess]:
     """Wherever in the picture a keyframe's texture is found again."""
-    seen = find_landmarks(view, np.s_[0:, 0:], SEARCH_LANDMARKS)
-    for keyframe in keyframes:
-        yield from rigid_layers(*match_landmarks(keyframe.landmarks, seen))
+    if any(len(keyframe.texture[0]) for keyframe in keyframes):
+        seen = find_landmarks(view, np.s_[0:, 0:], SEARCH_LANDMARKS)
+        for keyframe in keyframes:
+            for pose in rigid_layers(*match_landmarks(keyframe.landmarks, seen)):
+                yield Guess(pose, agreed=True, anew=True)
 
 
-def from_blobs(keyframe: Keyframe, view: View) -> Iterator[Pose]:
+def from_blobs(keyframe: Keyframe, view: View) -> Iterator[Guess]:
     """For a plain object: a keyframe's attitude, at each free-standing thing of about its size."""
     centres, areas = smooth_blobs(view)
     misfit = np.abs(np.log(areas / keyframe.area))
@@ -58,4 +58,9 @@ def from_blobs(keyframe: Keyframe, view: View) -> Iterator[Pose]:
     for n in np.argsort(misfit)[: min(MAX_BLOBS, np.sum(misfit < np.log(BLOB_AREA_RATIO)))]:
         pose = keyframe.pose.copy()
         pose[:3, 3] += centres[n] - was
-        yield pose
+        yield Guess(pose, agreed=False, anew=True)
+
+
+def _from_matches(last: Sighting, view: View, source: Array, target: Array) -> Iterator[Guess]:
+    for motion in rigid_layers(last.view.lift(source), view.lift(target)):
+        yield Guess(motion @ last.pose, agreed=True, anew=False)

@@ -40,7 +40,9 @@ def remember(view: View, window: Window, labels: Array) -> Labelled:
     sure = labels * (creases(depth, camera) == 0)  # an error in a crease must not seed a larger one
     depth, sure = depth[::2, ::2].copy(), sure[::2, ::2].copy()
     halved = np.diag([0.5, 0.5, 1]) @ camera
-    return Labelled(depth, cv2.erode(depth, _SQUARE), sure, halved, support_of(view, window, labels))
+    return Labelled(
+        depth, cv2.erode(depth, _SQUARE), sure, halved, support_of(view, window, labels)
+    )
 
 
 def support_of(view: View, window: Window, labels: Array) -> Array | None:
@@ -81,7 +83,9 @@ def without_pinholes(depth: DepthImage) -> DepthImage:
 
 def creases(depth: DepthImage, camera: CameraMatrix) -> Array:
     """How concave the surface is at each pixel: 0 where it is smooth or convex."""
-    return _crease_levels(cv2.blur(depth, (3, 3)), camera, max(round(CREASE_REACH * camera[0, 0]), 3))
+    return _crease_levels(
+        cv2.blur(depth, (3, 3)), camera, max(round(CREASE_REACH * camera[0, 0]), 3)
+    )
 
 
 @kernel

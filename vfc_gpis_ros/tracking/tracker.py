@@ -6,6 +6,7 @@ where the view is new, keep it as a keyframe and add it to the surface.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from vfc_gpis_ros.tracking.keyframes import OBJECT_SPACING, SCENE_SPACING, Keyfr
 from vfc_gpis_ros.tracking.picking import pick_region
 from vfc_gpis_ros.tracking.segmentation import OBJECT, remember, segment
 from vfc_gpis_ros.tracking.sighting import Sighting
-from vfc_gpis_ros.tracking.verdict import UNSEEN, Verdicts
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.verdict import UNSEEN, Guess, Verdicts
+from vfc_gpis_ros.tracking.view import View, Window, transform
 
 MIN_PIXELS = 300
 CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's resolution
@@ -46,57 +47,54 @@ class Tracker:
             )
         self.last = Sighting(view, np.eye(4), np.zeros((6, 6)), mask, view.whole)
         self.lost = ""  # why, for as long as it is
-        self.keyframes, self._verdicts = Keyframes(), Verdicts()
+        self.keyframes, self._verdicts = Keyframes(), Verdicts(self.is_scene)
         pixel = np.median(self.last.points[:, 2]) / view.camera[0, 0]
         resolution = float(pixel * max(np.sqrt(count / CELLS_IN_VIEW), MIN_CELL_PIXELS))
         self.surface = gpis.Surface(resolution, max_bytes=MAX_SURFACE_BYTES)
         self._velocity, self._searches = np.eye(4), 0
-        if labels is not None:
-            window = view.window(self.last.points, WINDOW_MARGIN)
-            self.last, labels = (
-                Sighting(view, np.eye(4), np.zeros((6, 6)), mask, window),
-                labels[window],
-            )
-        self._keep(self.last, labels)
-        if self.is_scene and (doubt := self._verdicts.doubt(self._align(view, np.eye(4)), anew=False)):
+        window = view.whole if labels is None else view.window(self.last.points, WINDOW_MARGIN)
+        self.last = replace(self.last, window=window)
+        self._keep(self.last, None if labels is None else labels[window])
+        # How well the first view fits itself is the first measure of a good fit.
+        found = self._align(view, np.eye(4))
+        if self.is_scene and (doubt := self._verdicts.doubt(found, Guess(np.eye(4), True, False))):
             raise ValueError(f"The scene cannot be tracked yet: {doubt}.")
+        if found:
+            self._verdicts.accept(found)
 
     def follow(self, view: View) -> Sighting | None:
         """The thing in the next view, or None, and then `lost` says why."""
         doubts = []
-        for guess, anew in self._guesses(view):
-            found = self._align(view, guess)
-            doubts.append(self._verdicts.doubt(found, anew))
+        for guess in self._guesses(view):
+            found = self._align(view, guess.pose)
+            doubts.append(self._verdicts.doubt(found, guess))
             if found and not doubts[-1] and (sighting := self._sight(view, found)):
-                self._velocity = (
-                    np.eye(4) if anew else sighting.pose @ np.linalg.inv(self.last.pose)
-                )
+                step = sighting.pose @ np.linalg.inv(self.last.pose)
+                self._velocity = np.eye(4) if guess.anew else step
                 self._verdicts.accept(found)
                 self.last, self.lost = sighting, ""
                 return sighting
         self.lost = doubts[0] or UNSEEN
         return None
 
-    def _guesses(self, view: View) -> Iterator[tuple[Pose, bool]]:
-        """Poses to try, likeliest first, and whether each finds the thing anew, with no history."""
+    def _guesses(self, view: View) -> Iterator[Guess]:
+        """Likeliest and cheapest first."""
         last, expected = self.last, self._velocity @ self.last.pose
         if not self.lost:
-            if view.has_picture and self.is_scene:
-                yield from ((pose, False) for pose in guesses.from_scene_corners(last, view))
-            elif view.has_picture:
-                yield from (
-                    (pose, False) for pose in guesses.from_object_corners(last, view, expected)
-                )
-            yield expected, False
-        yield last.pose, bool(self.lost)
+            if self.is_scene:
+                yield from guesses.from_scene_corners(last, view)
+            else:
+                yield from guesses.from_object_corners(last, view, expected)
+            yield Guess(expected, agreed=False, anew=False)
+        yield Guess(last.pose, agreed=False, anew=bool(self.lost))
         nearest, others = self.keyframes.by_distance(last.pose)[0], self.keyframes.all
         stride = -(-len(others) // SEARCHED_KEYFRAMES)
         self._searches += 1
-        searched = [nearest, *others[self._searches % stride :: stride]]
-        if any(len(each.texture[0]) for each in searched):
-            yield from ((pose, True) for pose in guesses.from_landmarks(searched, view))
+        yield from guesses.from_landmarks(
+            [nearest, *others[self._searches % stride :: stride]], view
+        )
         if not self.is_scene:
-            yield from ((pose, True) for pose in guesses.from_blobs(nearest, view))
+            yield from guesses.from_blobs(nearest, view)
 
     def _align(self, view: View, guess: Pose) -> Alignment | None:
         references = self.keyframes.references(guess)
@@ -127,7 +125,7 @@ class Tracker:
             or (changed and self._since_keyframe >= CHANGE_FRAMES)
         )
 
-    def _label(self, view: View, pose: Pose) -> tuple[tuple[slice, slice], Array]:
+    def _label(self, view: View, pose: Pose) -> tuple[Window, Array]:
         known = transform(pose, self._surfels.points[:: len(self._surfels.points) // 500 + 1])
         recent = transform(pose @ np.linalg.inv(self.last.pose), self.last.points)
         window = view.window(np.vstack([known, recent]), WINDOW_MARGIN)

@@ -1,40 +1,66 @@
 """Whether an aligned pose is to be trusted."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Pose
 from vfc_gpis_ros.tracking.alignment import MIN_LIKENESS, Alignment
 
 UNSEEN = "too little of it is in view"
 MIN_SUPPORT, MIN_SUPPORT_ANEW = 0.15, 0.4
-MAX_CONFLICT, MAX_CONFLICT_RISE = 0.4, 0.12
-MAX_MISFIT, MAX_MISFIT_RATIO = 5.0, 2.0
-MIN_LIKENESS_ANEW = 0.7
+MIN_HOLD, MIN_HOLD_ANEW = 0.0015, 0.008
 MAX_OVERRUN_ANEW = 0.25
-MIN_HOLD = 0.0015
+MAX_MISFIT, MAX_CONFLICT = 5.5, 0.4
+# How much worse than the usual a pose may fit: with a consensus behind its guess, and without.
+CONFLICT_RISE, CONFLICT_RISE_ALONE = 0.12, 0.02
+UNLIKENESS_RISE_ALONE = 0.1
+WORSENING = 2.0
+MAX_STRAY = 2.0  # a pose this far from its guess has as good as been found anew
 _FORGETTING = 0.98
 _LEAST_MISFIT = 0.5
+
+
+class Guess(NamedTuple):
+    pose: Pose  # camera_from_tracked
+    agreed: bool  # whether a consensus of matches stands behind it
+    anew: bool  # whether it owes nothing to the frame before
 
 
 class Verdicts:
     """Cameras differ in how well a right pose fits, so each is also judged by those before it."""
 
-    def __init__(self) -> None:
-        self._misfit, self._conflict = 0.0, 0.0
+    def __init__(self, is_scene: bool) -> None:
+        self._is_scene = is_scene
+        self._misfit, self._conflict, self._unlikeness = 0.0, 0.0, 0.0
 
-    def doubt(self, found: Alignment | None, anew: bool) -> str:
-        """Why the pose is not to be trusted, or nothing. One found anew has to prove more."""
-        if found is None or found.support < (MIN_SUPPORT_ANEW if anew else MIN_SUPPORT):
+    def doubt(self, found: Alignment | None, guess: Guess) -> str:
+        """Why the pose is not to be trusted, or nothing. The weaker its guess, the more it must prove."""
+        if found is None:
             return UNSEEN
-        most_misfit = min(MAX_MISFIT_RATIO * self._misfit or MAX_MISFIT, MAX_MISFIT)
-        most_conflict = min(MAX_CONFLICT_RISE + self._conflict, MAX_CONFLICT)
-        if found.misfit > most_misfit or found.conflict > most_conflict:
+        anew = guess.anew or (found.strayed > MAX_STRAY and not guess.agreed)
+        if found.support < (MIN_SUPPORT_ANEW if anew else MIN_SUPPORT):
+            return UNSEEN
+        most_misfit = min(WORSENING * self._misfit or MAX_MISFIT, MAX_MISFIT)
+        most_conflict, least_likeness = self._conflict + CONFLICT_RISE, MIN_LIKENESS
+        if not guess.agreed:
+            most_conflict = WORSENING * self._conflict + CONFLICT_RISE_ALONE
+            least_likeness = max(
+                1 - WORSENING * self._unlikeness - UNLIKENESS_RISE_ALONE, MIN_LIKENESS
+            )
+        elif self._is_scene:  # no stranger takes a scene's place, and a quick turn skews its depth
+            most_misfit = MAX_MISFIT
+        if found.misfit > most_misfit or found.conflict > min(most_conflict, MAX_CONFLICT):
             return "the depth does not fit its shape"
-        if found.likeness < (MIN_LIKENESS_ANEW if anew else MIN_LIKENESS):
+        if found.likeness < least_likeness:
             return "the picture does not fit its texture"
         if anew and found.overrun > MAX_OVERRUN_ANEW:
             return "the depth does not fit its outline"
-        if not found.hold > MIN_HOLD:
+        if not found.hold > (MIN_HOLD_ANEW if anew else MIN_HOLD):
             return "neither shape nor texture in view fixes its pose"
         return ""
 
     def accept(self, found: Alignment) -> None:
         self._misfit = max(found.misfit, _FORGETTING * self._misfit, _LEAST_MISFIT)
-        self._conflict = found.conflict
+        self._conflict = max(found.conflict, _FORGETTING * self._conflict)
+        self._unlikeness = float(np.fmax(1 - found.likeness, _FORGETTING * self._unlikeness))
