@@ -1,4 +1,8 @@
-"""The motion: Vector Field Consensus on keypoint matches."""
+"""The motion: Vector Field Consensus on keypoint matches.
+
+`consensus.py` is the way in. `layers.py` reads as the default method, and `classic.py` as the
+published one.
+"""
 
 from vfc_gpis_ros.vfc.consensus import fit, warm_up
 from vfc_gpis_ros.vfc.field import Field

@@ -13,7 +13,7 @@ from vfc_gpis_ros.vfc.vectors import Vector, column, square_distance
 
 PATCH_SIGMAS = 7.0  # keypoints nearer than this look alike, and so go wrong together
 MIN_PATCH = 0.03  # in RMS radii
-PROBES = 48
+PROBES = 32  # matches whose surroundings are looked at
 
 
 @inline
@@ -38,13 +38,10 @@ def independent_share(
     sources of the earlier layers.
     """
     count, size = len(members.share), 0
-    source, target, share = np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
+    source, target, share = np.empty((3, count)), np.empty((3, count)), np.empty(count)
     for n in range(count):
-        for axis in range(3):
-            source[axis, size], target[axis, size] = (
-                matches.source[axis, n],
-                matches.target[axis, n],
-            )
+        source[0, size], source[1, size], source[2, size] = column(matches.source, n)
+        target[0, size], target[1, size], target[2, size] = column(matches.target, n)
         share[size] = members.share[n]
         size += members.probability[n] > 0.5
     patch = max(PATCH_SIGMAS**2 * layer.noise.variance, (MIN_PATCH * scene.target_radius) ** 2)

@@ -14,7 +14,9 @@ from vfc_gpis_ros.vfc.seeds import MIN_SEED, Seed, neighbours, plant, rigid_part
 CONVINCING = 18.0  # nats of independent evidence
 PLAUSIBLE = 5.0  # enough for the best layer, where none is convincing
 CHANCE_MARGIN = 6.0  # nats beyond ln N^3, which the luckiest of all triangles may gain
-FIRST_ANCHORS, LATER_ANCHORS = (16, 0.2), (6, 0.004)  # to try: a number, and a share of the matches
+# Anchors to try (a number, plus a share of the matches), and the smallest seed worth growing.
+# The first layer is sought hardest, since without it there is no answer at all.
+FIRST_EFFORT, LATER_EFFORT = (16, 0.2, MIN_SEED), (6, 0.003, MIN_SEED + 1)
 MAX_3D_ANCHORS = 200  # a rigid seed draws on all the matches, so fewer are needed
 UNSTATED_STRAIN = 0.03  # in RMS radii: stands in for the threshold when seeking a rigid seed
 RIVALS = 4  # more anchors, since a rigid motion can be a compromise between two objects
@@ -31,7 +33,7 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
     keypoint = keypoint_numbers(matches.target, scene.target_radius)
     raise_clutter_in_clumps(matches, scene)
     promise, is_first = votes(matches, keypoint, taken, scene), taken.shape[1] == 0
-    least, share = FIRST_ANCHORS if is_first else LATER_ANCHORS
+    least, share, min_seed = FIRST_EFFORT if is_first else LATER_EFFORT
     anchors = int(least + share * len(keypoint))
     found: list[tuple[Layer, Membership]] = []
     chance, best = 3 * math.log(len(keypoint)) + CHANCE_MARGIN, 0.0
@@ -45,7 +47,7 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
         for k in range(min(len(near), CLOSE)):
             promise[near[k]] *= DAMPING
         seed = _seed_at(anchor, near, attempt, matches, scene)
-        if not seed.support >= MIN_SEED:
+        if not seed.support >= min_seed:
             continue
         layer, members = grow(seed, matches, keypoint, scene)
         suspect = seeks_rigid and not layer.rigid  # it may be rigid objects, joined by bending
