@@ -20,6 +20,7 @@ def table(folder, source, target):
     names = "xyz"[: source.shape[1]]
     header = ",".join([*names, *(f"target_{name}" for name in names)])
     np.savetxt(folder / "in.csv", np.c_[source, target], delimiter=",", header=header)
+    (folder / "in.csv").write_text((folder / "in.csv").read_text().replace("nan", ""))  # as pandas
     return folder / "in.csv"
 
 

@@ -51,11 +51,12 @@ def read_pair(options: argparse.Namespace) -> Pair:
 
 
 def _from_table(path: Path, size: list[int] | None) -> Pair:
-    table = read_table(path, ("x", "y", "target_x", "target_y"), ("z", "target_z"))
+    table = read_table(path, ("x", "y", "target_x", "target_y"), ("z", "target_z"), gaps=True)
     if ("z" in table) != ("target_z" in table):
         raise ValueError(f"{path} has one of the columns z and target_z. Give both or neither.")
-    if not len(table["x"]):
-        raise ValueError(f"{path} has a header, but no matches.")
+    for name in "x", "y", "target_x", "target_y":
+        if np.isnan(table[name]).all():
+            raise ValueError(f'{path} has no matches: there is no number in the column "{name}".')
     # A cloud's columns hold 2D matches with z = 0.
     is_solid = "z" in table and np.nan_to_num([table["z"], table["target_z"]]).any()
     axes = "xyz" if is_solid else "xy"

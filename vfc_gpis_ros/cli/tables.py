@@ -17,12 +17,12 @@ _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), gaps: bool = False
 ) -> dict[str, Array]:
     """Each named column that the file has, as (N,) floats. Other columns are ignored.
 
     Names match in any case, with spaces or hyphens for underscores. A cell may be `nan`, but only
-    in an optional column may it be empty, which gives NaN too.
+    in an optional column, or with `gaps`, may it be empty, which gives NaN too.
     """
     lines = read_lines(path)
     first, delimiter, header = _find_header(path, lines, required)
@@ -42,7 +42,7 @@ def read_table(
         if _name(row[places[0]]) != names[0]:  # files that were joined repeat the header
             numbers.append(number)
             cells.extend([row[place] for place in places])
-    values = _as_numbers(path, cells, numbers, names, optional)
+    values = _as_numbers(path, cells, numbers, names, names if gaps else optional)
     return dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
 
 
@@ -89,7 +89,7 @@ def _rows(
 
 
 def _as_numbers(
-    path: Path, cells: list[str], lines: list[int], names: list[str], optional: Sequence[str]
+    path: Path, cells: list[str], lines: list[int], names: list[str], may_be_empty: Sequence[str]
 ) -> Array:
     """A comma is the decimal mark if no cell has a point, and some comma cannot mark thousands."""
     commas = [cell for cell in cells if "," in cell]
@@ -100,7 +100,7 @@ def _as_numbers(
             values[index] = float(cell.replace(",", ".") if decimal_comma else cell)
         except ValueError:
             row, column = divmod(index, len(names))
-            if cell.strip() or names[column] not in optional:
+            if cell.strip() or names[column] not in may_be_empty:
                 raise ValueError(
                     f'{path}, line {lines[row]}: "{names[column]}" is {cell[:40]!r}. Expected a '
                     "plain number such as -1234.5, or nan."
