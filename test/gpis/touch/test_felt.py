@@ -59,8 +59,8 @@ def test_touch_alone_gives_the_shape(normals):
 def test_the_noise_of_bare_contacts_is_estimated():
     rays, surface = directions(90), gpis.Surface(RESOLUTION)
     surface.add_contacts(rays * np.random.default_rng(1).normal(RADIUS, 0.004, (90, 1)))
-    assert error(surface, BALL) < 0.0025
-    assert 0.002 < np.median(np.sqrt(surface.mesh(closed=True).variance)) < 0.012
+    assert error(surface, BALL) < 0.0016
+    assert 0.0015 < np.median(np.sqrt(surface.mesh(closed=True).variance)) < 0.012
 
 
 def test_contacts_without_normals_complete_a_view():

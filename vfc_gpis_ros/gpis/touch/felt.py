@@ -76,7 +76,7 @@ class Felt:
                 raise ValueError(
                     f"A contact lies {farthest:.4g} m from the others. Check its pose and its unit."
                 )
-            self._seen._placed(points[0])
+            self._seen.check_reach(points)
 
     def add_balls(self, centres: Points, radii: Array) -> None:
         new = np.zeros(len(centres), BALL)

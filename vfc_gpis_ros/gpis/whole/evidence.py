@@ -19,6 +19,7 @@ _SEEN_NODES, _FELT_NODES = 110, 100
 _TURN = 0.15
 # The coarse GP cannot follow fine relief, which to it is noise in a node's place and tilt.
 _RELIEF, _SEEN_TILT, _FELT_TILT = 0.005, 0.15, 0.06
+_TILT_PER_SIGMA = 4.0
 _DOUBT, _DOUBT_LENGTH = 0.15, 0.2
 _GLASS_REACH = 1.0
 
@@ -137,7 +138,7 @@ class Evidence:
         chosen = spread(both, len(felt) + _SEEN_NODES, 2 * self.cell, len(felt))
         is_felt = np.arange(len(chosen)) < len(felt)
         sigma = np.sqrt(variance[chosen] + _RELIEF**2)
-        tilt = np.where(is_felt, _FELT_TILT, _SEEN_TILT)
+        tilt = np.hypot(np.where(is_felt, _FELT_TILT, _SEEN_TILT), _TILT_PER_SIGMA * sigma)
         return Nodes(points[chosen], normals[chosen], sigma, tilt), felt
 
     def _planes(self, world: Array) -> Array:

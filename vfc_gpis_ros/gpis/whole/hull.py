@@ -1,42 +1,40 @@
 """A light, watertight mesh round the whole shape, for a motion planner to keep out of."""
 
-from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.contour import contour
+from vfc_gpis_ros.gpis.mesh import Mesh
+from vfc_gpis_ros.gpis.nearest import MeshDistance
 from vfc_gpis_ros.gpis.table import heights
-from vfc_gpis_ros.gpis.whole.drawing import Drawing
 from vfc_gpis_ros.gpis.whole.lattice import Lattice
 
 _MOST_NODES = 200_000
 
 
 def grown(
-    shape: Drawing,
-    margins: Array,
-    is_inside: Callable[[Points], Array],
+    mesh: Mesh,
+    normals: Array,
+    distance_to: MeshDistance,
+    sigmas: float,
     barriers: Array,
     step: float,
     most_triangles: int,
 ) -> tuple[Points, Array]:
-    """Vertices and triangles round the shape, with each vertex's margin, but not past a barrier.
+    """Vertices and triangles that lie `sigmas` outside the mesh, but not past a barrier.
 
-    `step` is that of the lattice which drew the shape.
+    `step` is that of the lattice which drew the mesh.
     """
-    tree = cKDTree(shape.vertices, balanced_tree=False)
-    pushed = np.vstack([shape.vertices, shape.vertices + margins[:, None] * shape.normals])
+    margins = sigmas * np.sqrt(mesh.variance)
+    pushed = np.vstack([mesh.vertices, mesh.vertices + margins[:, None] * normals])
     box = np.array([pushed.min(0), pushed.max(0)])
-    step *= max(np.sqrt(len(shape.triangles) / most_triangles), 1)
+    step *= max(np.sqrt(len(mesh.triangles) / most_triangles), 1)
     while True:
         lattice = Lattice.over(box, step, _MOST_NODES)
-        nodes, reach = lattice.nodes(), margins.max() + 2 * lattice.step
-        distance, vertex = tree.query(nodes, eps=0.02, distance_upper_bound=reach)
-        distance = np.where(is_inside(nodes), -1, 1) * np.minimum(distance, reach)
-        field = (distance - np.r_[margins, 0][vertex]).reshape(lattice.shape)
+        distance, _, variance = distance_to(lattice.nodes())
+        field = (distance - sigmas * np.sqrt(variance)).reshape(lattice.shape)
         _take_in(field, lattice, pushed)
         vertices, triangles = contour(np.pad(field, 1, constant_values=lattice.step))
         if len(triangles) <= most_triangles:
@@ -44,7 +42,7 @@ def grown(
         step = lattice.step * 1.03 * np.sqrt(len(triangles) / most_triangles)
     vertices = lattice.origin + lattice.step * (vertices - 1)
     for plane in barriers:
-        floor = min(heights(shape.vertices, plane).min(), 0)
+        floor = min(heights(mesh.vertices, plane).min(), 0)
         vertices -= np.minimum(heights(vertices, plane) - floor, 0)[:, None] * plane[:3]
     return vertices, triangles
 

@@ -6,57 +6,69 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.mesh import Surfels
 from vfc_gpis_ros.gpis.neighbours import dot, nearest, thinned, unit
 from vfc_gpis_ros.gpis.seen import SeenSurface
-from vfc_gpis_ros.gpis.whole.evidence import OUTER, Evidence
+from vfc_gpis_ros.gpis.whole.evidence import OUTER, Evidence, Nodes
 from vfc_gpis_ros.gpis.whole.slope_gp import SlopeGP
 
-_SLOPE_SIGMA = 0.3
-_AROUND = unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 13, axis=0))
-_NOISES = 0.01, 0.02, 0.04, 0.08  # to try, in radii of the object
-_CLEARLY_LIKELIER = 10.0  # in twice the log likelihood
+_AROUND = OUTER * unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 13, axis=0))
+_SLOPE_SIGMA, _GUESSED_TILT = 0.2, 0.4
+_BLURS = 0.2, 0.06  # the contacts' noise in each round of guessing, in radii of the object
+_NOISES = 0.015, 0.03, 0.06, 0.12
+_CLEARLY_BETTER, _FEWEST_FOR_NOISE = 0.9, 20
 
 
 def oriented(felt: Surfels, stated: Array, balls: Array, seen: SeenSurface) -> Surfels:
-    """Each missing normal is the gradient of a GP through all the data, with labels round it.
+    """Each missing normal is the gradient of a GP through all the data.
 
-    If such contacts scatter about that GP by more than their unstated noise allows, they are moved
-    onto it, and take the scatter as their variance.
+    If such contacts have no stated noise and prove noisy, they are moved onto that GP's surface,
+    and take their scatter as their variance.
     """
     evidence = Evidence(seen.resolution, seen.surfels(), felt, balls, seen.is_free)
     bare = ~felt.normals.any(1)
-    gp, noise = _likeliest(evidence, np.flatnonzero((bare & ~stated)[evidence.felt_nodes]))
+    nodes = _with_guessed_normals(evidence, np.flatnonzero(bare[evidence.felt_nodes]))
+    loose = bare & ~stated
+    gp, noise = _best_predictor(nodes, np.flatnonzero(loose[evidence.felt_nodes]))
     points, normals, variance = (column.copy() for column in felt)
-    local = evidence.local(points[bare])
-    gradient = gp.gradient(local)
+    local = evidence.local(points)
+    normals[bare] = _facing_the_finger(local[bare], _direction(gp, local[bare]), evidence)
     if noise:
-        loose = ~stated[bare]
-        shift = np.clip(
-            gp.mean(local) / np.maximum(dot(gradient, unit(gradient)), 0.3), -3 * noise, 3 * noise
-        )
-        points[bare & ~stated] -= (evidence.radius * shift[:, None] * unit(gradient))[loose]
-        variance[bare & ~stated] = (evidence.radius * noise) ** 2
-    gradient[~gradient.any(1)] = 0, 0, 1
-    normals[bare] = _facing_the_finger(local, unit(gradient), evidence)
+        shift = np.clip(gp.mean(local[loose]), -3 * noise, 3 * noise)
+        points[loose] -= evidence.radius * shift[:, None] * _direction(gp, local[loose])
+        variance[loose] = (evidence.radius * noise) ** 2
     return Surfels(points, normals, variance)
 
 
-def _likeliest(evidence: Evidence, loose: Array) -> tuple[SlopeGP, float]:
-    """The GP, and the noise of the `loose` nodes: 0 if they have no more than was assumed."""
-    nodes, places = evidence.nodes, OUTER * _AROUND
-    values = 0.7 * nearest(places, evidence.outline)[0]
-    if not nodes.normals.any():  # nothing else says that there is an inside
-        middle = nodes.points.mean(0, keepdims=True)
-        places, values = (
-            np.vstack([places, middle]),
-            np.r_[values, -0.7 * nearest(middle, nodes.points)[0]],
-        )
-    labels = places, values, 0.3 * np.abs(values) + evidence.cell
-    fits = []
-    for noise in (0.0, *(_NOISES if len(loose) else ())):
+def _with_guessed_normals(evidence: Evidence, bare: Array) -> Nodes:
+    """Zeros alone would flatten f. So begin with a blurred blob, and sharpen it on its normals."""
+    nodes = Nodes(*(column.copy() for column in evidence.nodes))
+    values = 0.7 * nearest(_AROUND, evidence.outline)[0]
+    nodes.tilt[bare] = _GUESSED_TILT
+    for blur in _BLURS:
         sigma = nodes.sigma.copy()
-        sigma[loose] = np.maximum(sigma[loose], noise)
-        gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA, labels)
-        fits.append((gp.misfit + gp.log_determinant + _CLEARLY_LIKELIER * bool(noise), gp, noise))
-    return min(fits, key=lambda fit: fit[0])[1:]
+        sigma[bare] = np.maximum(sigma[bare], blur)
+        gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA, (_AROUND, values, 0.2 * values + 0.01))
+        nodes.normals[bare] = _direction(gp, nodes.points[bare])
+    return nodes
+
+
+def _best_predictor(nodes: Nodes, loose: Array) -> tuple[SlopeGP, float]:
+    """The GP that best predicts each `loose` node from the rest, and their noise, or 0."""
+    best = exact = nodes.fit(_SLOPE_SIGMA)
+    if len(loose) < _FEWEST_FOR_NOISE:
+        return exact, 0.0
+    least = _CLEARLY_BETTER * np.abs(exact.left_out_errors()[loose]).mean()
+    for noise in _NOISES:
+        sigma = nodes.sigma.copy()
+        sigma[loose] = noise
+        gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA)
+        if (miss := np.abs(gp.left_out_errors()[loose]).mean()) < least:
+            best, least = gp, miss
+    # The noise lies between a contact's error when it is left out and when it is not.
+    scatter = np.sqrt(np.pi / 2 * least * np.abs(best.mean(nodes.points[loose])).mean())
+    return best, 0.0 if best is exact else float(scatter)
+
+
+def _direction(gp: SlopeGP, points: Points) -> Array:
+    return unit(gp.gradient(points) + np.array([0, 0, 1e-6]))  # a lone contact faces up
 
 
 def _facing_the_finger(points: Points, normals: Array, evidence: Evidence) -> Array:
@@ -64,9 +76,9 @@ def _facing_the_finger(points: Points, normals: Array, evidence: Evidence) -> Ar
     some = thinned(len(evidence.swept.radii), 4000)
     if not len(some):
         return normals
-    distance, ball = nearest(points, evidence.swept.centres[some])
-    back = dot(evidence.swept.centres[some[ball]] - points, normals)
-    came_from_behind = (distance < evidence.swept.radii[some[ball]] + 4 * evidence.cell) & (
-        back < -evidence.cell
+    centres, radii = (column[some] for column in evidence.swept)
+    distance, ball = nearest(points, centres)
+    is_behind = dot(centres[ball] - points, normals) < -evidence.cell
+    return np.where(
+        (is_behind & (distance < radii[ball] + 4 * evidence.cell))[:, None], -normals, normals
     )
-    return np.where(came_from_behind[:, None], -normals, normals)

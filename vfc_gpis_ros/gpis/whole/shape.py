@@ -79,12 +79,11 @@ class WholeShape:
         )
 
     def hull(self, sigmas: float, most_triangles: int) -> tuple[Points, Array]:
-        evidence, step = self._evidence, self._lattice.step
-        margins = sigmas * np.sqrt(self.mesh.variance) / evidence.radius
-        vertices, triangles = grown(
-            self._drawing, margins, self._is_inside, evidence.barriers, step, most_triangles
-        )
-        return evidence.world(vertices), triangles
+        evidence, normals = self._evidence, self._drawing.normals
+        barriers = evidence.barriers * [1, 1, 1, evidence.radius]
+        barriers[:, 3] -= barriers[:, :3] @ evidence.centre
+        step = self._lattice.step * evidence.radius
+        return grown(self.mesh, normals, self._distance, sigmas, barriers, step, most_triangles)
 
     def next_touches(self, count: int, finger_radius: float) -> Touches:
         candidates = Touches(

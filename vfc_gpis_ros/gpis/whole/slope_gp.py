@@ -62,7 +62,6 @@ class SlopeGP:
         # How much rougher than its prior the surface has proved, which scales the variance.
         self.roughness = float(np.sqrt((self.misfit + 20) / (len(targets) + 20)))
         self.held_up_at = np.empty((0, 3))
-        self.log_determinant = 2 * float(np.log(self._factor.diagonal()).sum())
         self._weigh((readings, self._weights))
 
     def prior(self, first: Readings, second: Readings) -> Array:
@@ -84,6 +83,12 @@ class SlopeGP:
     def covariance(self, points: Points) -> Array:
         """The posterior covariance of f, (M, M)."""
         return self._posterior(Readings.values(points))[0]
+
+    def left_out_errors(self) -> Array:
+        """For each reading of a value, its target less what all the other readings predict."""
+        values = self._readings.levels != 0
+        columns = solve_triangular(self._factor, np.eye(len(values))[:, values], lower=True)
+        return self._weights[values] / (columns**2).sum(0)
 
     def keep_above(self, points: Points, floors: Array, leeway: Array) -> None:
         """Move the mean to the likeliest f with f(points) >= floors, to a small share of `leeway`.

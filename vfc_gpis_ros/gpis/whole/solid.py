@@ -4,13 +4,14 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.gpis.neighbours import dot, nearest, thinned, unit
+from vfc_gpis_ros.gpis.neighbours import dot, nearest, thinned
 from vfc_gpis_ros.gpis.whole.evidence import OUTER, Evidence
 from vfc_gpis_ros.gpis.whole.lattice import Lattice
 
 _SLOPE_SIGMA = 0.3  # f cannot keep a slope of one across a thin part
 # At a free point, f is at least this share of the distance to the data.
 _CLEAR_OF_SEEN, _CLEAR_OF_SWEPT = 0.45, 0.3
+_LEAST_SLOPE = 0.3
 _PROBES = Lattice.over(np.array([[-OUTER] * 3, [OUTER] * 3]), 0.1, 30_000)
 
 
@@ -45,7 +46,6 @@ class Solid:
 
     def covariance(self, points: Points) -> Array:
         """Of the surface's shift along its normal, df / |grad f|, at points on it."""
-        gradient = self.gp.gradient(points)
-        slope = np.maximum(dot(gradient, unit(gradient)), 0.3)
+        slope = np.maximum(np.linalg.norm(self.gp.gradient(points), axis=1), _LEAST_SLOPE)
         own = self.gp.roughness * self.gp.covariance(points) / np.outer(slope, slope)
         return own + self._evidence.doubt(points)
