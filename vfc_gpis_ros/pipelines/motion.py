@@ -81,9 +81,9 @@ class MotionPipeline(Pipeline[MotionSettings]):
 
     def _take_depth(self, depth: Received) -> Work | None:
         """Depth is held for its picture. From a camera with none, it is tracked by shape alone."""
-        if self._is_tracked(depth) and not self._has_come("image", depth.place):
-            if not self._is_patient(depth) or not self._is_offered("image", depth.place):
-                return partial(self._use_pair, self._cameras.alone(depth))
+        alone = self._is_tracked(depth) and not self._has_come("image", depth.place)
+        if alone and not (self._is_patient(depth) and self._is_offered("image", depth.place)):
+            return partial(self._use_pair, self._cameras.alone(depth))
         self._cameras.hold(depth)
         return None
 

@@ -82,7 +82,7 @@ class Keyframes:
         return [self.all[n] for n in np.argsort(self.distances(pose), kind="stable")]
 
     def references(self, pose: Pose) -> list[Keyframe]:
-        """The newest of the nearest, which looks most alike, and the oldest, which drifted least."""
+        """The nearest, which looks most alike, and the oldest in reach, which has drifted least."""
         distances = self.distances(pose)
         nearest = int(np.flatnonzero(distances <= distances.min() + SAME_VIEW)[-1])
         oldest = int(np.argmax(distances <= max(REACH, distances[nearest])))

@@ -1,6 +1,6 @@
 """ORB keypoints in 3D, by which a lost object is recognised at any place in the image."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -21,7 +21,8 @@ class Landmarks(NamedTuple):
 
 def find_landmarks(view: View, window: Window, limit: int) -> Landmarks:
     """The strongest in a window of the picture that have a depth, in the camera's frame."""
-    keypoints, descriptors, picture = (), None, view.grey[window]
+    keypoints: list[Any] = []
+    descriptors, picture = None, view.grey[window]
     if view.has_picture and min(picture.shape) > 2 * PATCH:
         orb = cv2.ORB_create(  # type: ignore[attr-defined]
             limit,
@@ -35,7 +36,8 @@ def find_landmarks(view: View, window: Window, limit: int) -> Landmarks:
         keypoints, descriptors = orb.detectAndCompute(picture, None)
     if descriptors is None:
         return Landmarks(np.zeros((0, 3)), np.zeros((0, _DESCRIPTOR_BYTES), np.uint8))
-    points = view.lift(np.add(cv2.KeyPoint_convert(keypoints), (window[1].start, window[0].start)))
+    corner = window[1].start, window[0].start
+    points = view.lift(np.add([keypoint.pt for keypoint in keypoints], corner))
     lifted = np.isfinite(points[:, 0])
     return Landmarks(points[lifted], descriptors[lifted])
 
@@ -47,4 +49,4 @@ def match_landmarks(known: Landmarks, seen: Landmarks) -> tuple[Points, Points]:
     _, nearest = cv2.batchDistance(
         known.descriptors, seen.descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=1
     )
-    return known.points, seen.points[nearest[:, 0]]
+    return known.points, seen.points[nearest[:, 0].astype(int)]

@@ -12,7 +12,15 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.tracking.pinhole import inside, jump, lift, move, project, tolerance
+from vfc_gpis_ros.tracking.pinhole import (
+    SMALLEST_JUMP,
+    inside,
+    jump,
+    lift,
+    move,
+    project,
+    tolerance,
+)
 from vfc_gpis_ros.tracking.support import MIN_POINTS, on_plane, support_plane
 from vfc_gpis_ros.tracking.view import View, Window
 
@@ -21,6 +29,7 @@ _FREE = 4  # with the two above, a bit in a pixel's votes
 CREASE_REACH = 0.012  # radians; over less, a right angle would not stand out from the noise
 CREASE_STEP = 0.4  # of a tolerance
 CREASE_LEVELS = 8
+MIN_CONTACT = 5  # pixels of the background that touch the object, for it to be standing on anything
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -46,15 +55,24 @@ def remember(view: View, window: Window, labels: Array) -> Labelled:
 
 
 def support_of(view: View, window: Window, labels: Array) -> Array | None:
-    own = view.sample(labels == OBJECT, window, 300)
-    return support_plane(own, view.sample(labels == BACKGROUND, window, 2000)) if len(own) else None
+    depth = view.depth[window]
+    own, others = labels == OBJECT, labels == BACKGROUND
+    beside = cv2.dilate(depth * own, _SQUARE)
+    if np.count_nonzero(others & (np.abs(depth - beside) < SMALLEST_JUMP * depth)) < MIN_CONTACT:
+        return None
+    return support_plane(view.sample(own, window, 300), view.sample(others, window, 2000))
 
 
-def segment(view: View, window: Window, witnesses: Sequence[tuple[Labelled, Pose]]) -> Array:
-    """A label for each pixel of the window. Each witness comes with `keyframe_from_camera`."""
+def segment(
+    view: View, window: Window, farthest: float, witnesses: Sequence[tuple[Labelled, Pose]]
+) -> Array:
+    """A label for each pixel of the window, in which the object lies nearer than `farthest`.
+
+    Each witness comes with `keyframe_from_camera`, and the first is the nearest.
+    """
     depth, camera = view.crop(window)
     depth = without_pinholes(depth)
-    votes = np.zeros(depth.shape, np.uint8)
+    votes = (depth > farthest) * np.uint8(_FREE)
     for witness, pose in witnesses:
         _vote(depth, camera, pose, witness, votes)
     levels = creases(depth, camera)
@@ -157,7 +175,7 @@ def _vote(
     """What the witness saw at each pixel's point: free space, the object or the background."""
     for y in range(depth.shape[0]):
         for x in range(depth.shape[1]):
-            if not depth[y, x] > 0:
+            if not depth[y, x] > 0 or votes[y, x] >= _FREE:
                 continue
             point = move(pose, lift(camera, float(x), float(y), float(depth[y, x])))
             u, v = project(witness.camera, point)

@@ -128,13 +128,15 @@ class Tracker:
     def _label(self, view: View, pose: Pose) -> tuple[Window, Array]:
         known = transform(pose, self._surfels.points[:: len(self._surfels.points) // 500 + 1])
         recent = transform(pose @ np.linalg.inv(self.last.pose), self.last.points)
-        window = view.window(np.vstack([known, recent]), WINDOW_MARGIN)
+        expected = np.vstack([known, recent])
+        window = view.window(expected, WINDOW_MARGIN)
+        farthest = expected[:, 2].max() + np.ptp(expected, axis=0).max()
         # The nearest know the labels best. One from farther round knows other space to be free.
         ranked, back = self.keyframes.by_distance(pose), np.linalg.inv(pose)
-        witnesses = ranked[:2] + ranked[2:6][-1:]
-        return window, segment(
-            view, window, [(k.labelled, k.pose @ back) for k in witnesses if k.labelled]
-        )
+        witnesses = [
+            (k.labelled, k.pose @ back) for k in ranked[:2] + ranked[2:6][-1:] if k.labelled
+        ]
+        return window, segment(view, window, farthest, witnesses)
 
     def _keep(self, sighting: Sighting, labels: Array | None) -> None:
         view, window = sighting.view, sighting.window

@@ -35,7 +35,7 @@ class Verdicts:
         self._misfit, self._conflict, self._unlikeness = 0.0, 0.0, 0.0
 
     def doubt(self, found: Alignment | None, guess: Guess) -> str:
-        """Why the pose is not to be trusted, or nothing. The weaker its guess, the more it must prove."""
+        """Why the pose is not to be trusted, or nothing. A weaker guess has more to prove."""
         if found is None:
             return UNSEEN
         anew = guess.anew or (found.strayed > MAX_STRAY and not guess.agreed)
