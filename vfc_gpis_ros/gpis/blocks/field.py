@@ -32,7 +32,7 @@ from vfc_gpis_ros.gpis.vectors import (
     times,
     vector,
 )
-from vfc_gpis_ros.lanes import WIDTH, Lanes, first, spread, store, where
+from vfc_gpis_ros.lanes import WIDTH, Lanes, first, lesser, root, spread, store, where
 
 RADIUS = 2.0
 OPPOSED = -0.3  # the cosine between the normals of a wall's two faces is below this
@@ -45,6 +45,7 @@ class Nearby(NamedTuple):
     normals: Array  # (3, N)
     variance: Array
     trust: Array
+    blur: Array
     chosen: Array
 
 
@@ -61,12 +62,12 @@ class Nodes(NamedTuple):
 
 @step
 def empty_field() -> tuple[Nearby, Nodes]:
-    surfels, sides = np.empty((8, 27 * SLOTS), single), np.empty((9, 2 * NODES), single)
+    surfels, sides = np.empty((9, 27 * SLOTS), single), np.empty((9, 2 * NODES), single)
     places = np.full((3, NODES), single(-99))
     for node in range(125):
         set_column(places, node, (node // 25, node // 5 % 5, node % 5))
     nodes = Nodes(places, sides[0], sides[1], sides[2], sides[3:6], sides[6:9])
-    return Nearby(surfels[0:3], surfels[3:6], surfels[6], surfels[7], np.empty(27 * SLOTS, np.uint32)), nodes
+    return Nearby(surfels[0:3], surfels[3:6], surfels[6], surfels[7], surfels[8], np.empty(27 * SLOTS, np.uint32)), nodes
 
 
 @inline
@@ -82,6 +83,7 @@ def gather_surfels(grid: Grid, block: int, nearby: Nearby) -> int:
             set_column(nearby.points, at, (x, y, z))
             set_column(nearby.normals, at, vector(surfel.normal))
             nearby.variance[at], nearby.trust[at] = surfel.variance, surfel.trust
+            nearby.blur[at] = surfel.blur
             count += (dot(gap, gap) < single(RADIUS**2)) & (surfel.variance > 0)
     return count
 
@@ -106,7 +108,7 @@ def blend(nearby: Nearby, count: int, nodes: Nodes) -> bool:
         facing = _nearest_normal(nearby, reached, places) if may_oppose else (zero, zero, zero)
         store(nodes.weight, NODES + start, zero)
         for side in range(2):
-            weight = value = variance = other_side = zero
+            weight = value = variance = blur = other_side = zero
             normal = centre = zero, zero, zero
             for turn in range(reached):
                 index = nearby.chosen[turn]
@@ -119,11 +121,14 @@ def blend(nearby: Nearby, count: int, nodes: Nodes) -> bool:
                 weight += share
                 value -= share * dot(offset, its_normal)
                 variance += share * nearby.variance[index]
+                blur += share * nearby.blur[index]
                 normal, centre = along(normal, its_normal, share), along(centre, offset, share)
             at, scale = side * NODES + start, where(weight > 0, 1 / weight, 0)
             normal, centre = times(normal, scale), times(centre, scale)
             store(nodes.weight, at, weight)
-            store(nodes.value, at, value * scale * P[20] - (1 - P[20]) * dot(normal, centre))
+            value *= scale
+            bulge = value + dot(normal, centre)
+            store(nodes.value, at, value + bulge * lesser(P[20] - 1 + P[56] * root(blur * scale), P[57]))
             store(nodes.variance, at, variance * scale)
             store_columns(nodes.normals, at, normal)
             store_columns(nodes.centres, at, centre)

@@ -44,6 +44,7 @@ SURFEL = np.dtype(
         ("source_noise", np.float32),  # 0 for a cell that was never fitted
         ("source_position", *_VECTOR),
         ("trust", np.float32),  # its weight in the blend
+        ("blur", np.float32),  # the variance of the frames round it, which shrinks what is curved
         ("sheet_middle", *_VECTOR),
         ("sheet_normal", *_VECTOR),  # zero but for the first surfel of each sheet
     ],

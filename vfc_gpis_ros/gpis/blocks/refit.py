@@ -122,6 +122,7 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
         # An error that a frame's pixels share is not lessened by the neighbours, only by frames.
         shared = P[19] * between_frames / cell.frames + cell.pose_variance
         surfel.variance = P[18] * max(fitted, single(0)) / (slope * slope) + shared + P[28] ** 2
+        surfel.blur = between_frames + P[58] * fitted
         surfel.trust = single(FELT_TRUST) if cell.felt else np.sqrt(cell.frames)
 
 

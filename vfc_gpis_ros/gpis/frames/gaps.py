@@ -10,7 +10,7 @@ from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import Tiles, typical
 from vfc_gpis_ros.gpis.vectors import single
 
-SPARSE_SHARE = 0.25  # of the tiles have a gap after them, in a sparse frame
+SPARSE_SHARE, FEWEST_GAPS = 0.35, 20  # of the tiles have a gap after them, in a sparse frame
 WIDEST_PER_TYPICAL = 2.2
 SLOPE_TOLERANCE = 0.3
 BRIDGE_POINTS = 0.2  # a bridged tile weighs as this part of one measured point
@@ -38,7 +38,7 @@ def fill_gaps(tiles: Tiles, jump: float) -> None:
                 if filled[index + 1] - filled[index] > along:
                     gaps[count] = (filled[index + 1] - filled[index]) // along
                     count += 1
-        if count > SPARSE_SHARE * pairs:
+        if count > SPARSE_SHARE * pairs and count >= FEWEST_GAPS:
             widest = WIDEST_PER_TYPICAL * typical(gaps[:count])
             for line in range(lines):
                 found = _find(flat.q, line * across, length, along, filled)

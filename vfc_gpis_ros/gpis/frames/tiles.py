@@ -70,7 +70,7 @@ def typical(values: Array) -> float:
     """The mean of non-negative values, with the far tail cut off."""
     mean = single(np.inf)
     for _ in range(6):
-        limit, total, count = single(3) * mean, single(0), single(1e-9)
+        limit, total, count = P[55] * mean, single(0), single(1e-9)
         for index in range(len(values)):
             total += values[index] if values[index] <= limit else single(0)
             count += single(values[index] <= limit)
@@ -102,7 +102,7 @@ def smallest_jump(tiles: Tiles, tile_angle: float) -> float:
                 between = abs(q - tiles.q[right] / tiles.points[right])
                 jitter[count] = (between + tiles.front[here] - tiles.back[here]) / q
                 count += 1
-    return max(P[35] * tile_angle, P[36] * typical(jitter[:count]))
+    return min(max(P[35] * tile_angle, P[36] * typical(jitter[:count])), P[54] * tile_angle)
 
 
 @step
