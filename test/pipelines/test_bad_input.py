@@ -32,6 +32,7 @@ def test_a_stream_with_damage_mixed_in(settings):
         data[places] = rng.integers(256, size=len(places))
         rig.pipeline.receive_bytes(roles[topic], topic, data.tobytes(), message.__msgtype__)
         rig.run(0.1)
+        rig.sent.clear()
     rig.run(2)
     tallies = rig.pipeline.summary()["inputs"].values()
     assert sum(each["used"] + sum(each["dropped"].values()) for each in tallies) == ROUNDS

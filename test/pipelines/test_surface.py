@@ -186,3 +186,56 @@ def test_a_map_a_thousand_kilometres_out_is_as_accurate():
     rig.send("depth/camera_info", camera_info(view.camera_matrix, view.depth.shape))
     rig.send("depth/image", image(millimetres(view.depth), "16UC1"))
     assert np.median(np.abs(SOLID.distance(vertices(rig) - far[:3, 3]))) < 3e-4
+
+
+def test_at_its_memory_limit_the_map_refuses_data_and_stays_whole():
+    rig = fused(max_memory=16)
+    before = vertices(rig)
+    rig.send("points", cloud(np.mgrid[-4:4:0.004, 2:6:0.004, 0:1].reshape(3, -1).T - [0, 0, 1]))
+    assert rig.tally("points")["used"] == 0 and "max_memory" in rig.text
+    assert np.array_equal(vertices(rig), before)
+
+
+def test_a_saved_surface_comes_back_in_its_frame_and_goes_on_fusing(tmp_path):
+    paths = {"save_path": str(tmp_path / "map"), "load_path": str(tmp_path / "map")}
+    first = fused(**paths)
+    first.pipeline.finish()
+    second = Rig(SurfacePipeline, **paths)
+    assert second.latest("~/variance").header.frame_id == "world"
+    assert vertices(second) == pytest.approx(vertices(first), abs=1e-4)
+    assert len(vertices(show(second, views()[2]))) > 1.2 * len(vertices(first))
+    with pytest.raises(ValueError, match='has world_frame "world"'):
+        started(world_frame="odom", **paths)
+
+
+def test_the_timer_saves_only_a_changed_surface(tmp_path):
+    path = tmp_path / "map"
+    rig = fused(save_path=str(path), save_period=10.0)
+    rig.run(9)
+    assert not path.exists()
+    rig.run(2)
+    path.unlink()
+    rig.run(20)
+    assert not path.exists()
+    assert rig.call("~/save")[0] and path.exists()
+
+
+def test_an_empty_surface_never_replaces_a_saved_one(tmp_path):
+    rig = fused(save_path=str(tmp_path / "map"))
+    rig.call("~/save")
+    saved = (tmp_path / "map").read_bytes()
+    rig.call("~/reset")
+    assert not rig.call("~/save")[0]
+    rig.pipeline.finish()
+    assert (tmp_path / "map").read_bytes() == saved
+
+
+def test_paths_that_cannot_work_are_refused_at_the_start(tmp_path):
+    (tmp_path / "junk").write_text("not a surface")
+    for name, path in ("load_path", "missing"), ("load_path", "junk"), ("save_path", "no/folder"):
+        with pytest.raises(ValueError, match=path):
+            started(**{name: str(tmp_path / path)})
+    assert fused().call("~/save") == (
+        False,
+        "There is nowhere to save. Start the node with save_path set.",
+    )
