@@ -138,6 +138,14 @@ def test_one_cameras_copies_and_our_own_outputs_are_not_candidates(tmp_path):
     assert set(used(tmp_path)) == {"/tf", "/depth/image", "/depth/camera_info"}
 
 
+def test_touch_alone_gives_a_closed_mesh(tmp_path):
+    points = 0.05 * sim.sphere(1.0).surface_points(80, 0)
+    bag = write_bag(tmp_path / "bag", [(START, "/hand/contacts", cloud(points, frame="world"))])
+    assert replay(bag, tmp_path, "--set", "closed=true") == 0
+    radii = np.linalg.norm(read_ply(tmp_path / "mesh.ply")[0], axis=1)
+    assert np.median(np.abs(radii - 0.05)) < 0.001
+
+
 def test_another_cameras_calibration_is_never_borrowed(tmp_path, capsys):
     view = views()[0]
     records = [
@@ -172,7 +180,7 @@ def test_a_parameter_file_may_have_any_layout_that_ros_takes(text, tmp_path):
         ("--set resolutoin=1", 'Did you mean "resolution"'),
         ("--set vfc.resolution=1", 'no setting "resolution"'),
         ("--resolution -1", "from 0 to 10 m"),
-        ("--frame map --only surface", "Set world_frame:=world"),
+        ("--frame map", "Set world_frame:=world"),
         ("--topic /nope", "no messages on /nope. It has /cam/color/camera_info (12 CameraInfo)"),
         ("--topic points=/tf", "not sensor_msgs/msg/PointCloud2"),
         ("--start 9", "lasts 0.367 s"),

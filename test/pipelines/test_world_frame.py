@@ -46,6 +46,16 @@ def test_with_no_tf_at_all_the_sensors_own_frame_serves(rig):
     assert rig.pipeline.tf.is_empty
 
 
+def test_requests_keep_their_place_among_the_frames_that_wait_for_the_tree(rig):
+    rig.read.add("~/query_result")
+    see(rig, views()[0])
+    rig.send("query", cloud([[0, 0, 0.1]], 0, ""))
+    rig.send("clear", cloud([[-9, -9, -9], [9, 9, 9]], 0, ""))
+    rig.run(1)
+    assert rig.latest("~/variance").width == 0 and rig.tally("points")["used"] == 1
+    assert read_columns(rig.latest("~/query_result"), ["observed"]) == 1
+
+
 def test_a_sensor_that_tf_does_not_know_is_not_taken_to_stand_still(rig):
     place_wrist(rig, views()[0])
     see(rig, views()[0])

@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         print(f"vfc-gpis: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("vfc-gpis: Memory ran out. Use a coarser resolution, or less data.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
     return 0

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
 
 from tqdm import tqdm
 
@@ -30,24 +30,20 @@ def play(
     _preload_static_tf(bag, span[0], players)
     with ThreadPoolExecutor(1) as worker:
 
-        def pass_on(records: list[Record], response: Response | None) -> None:
-            if response:
-                collector.take(response)
+        def pass_on(records: list[Record], from_motion: Response) -> None:
+            collector.take(from_motion)
             if surface:
-                heard = (
-                    [each for each in response.published if each.topic in surface.topics]
-                    if response
-                    else []
-                )
-                records += [Record(e.time, e.topic, parse(e.data, e.output.type)) for e in heard]
+                for time, topic, output, data in from_motion.published:
+                    if topic in surface.topics:
+                        records.append(Record(time, topic, parse(data, output.type)))
                 pending.append(worker.submit(surface.play, records))
             while len(pending) > _AHEAD:
                 collector.take(pending.popleft().result())
 
         for record in _records(bag, span, {topic for each in players for topic in each.topics}):
             collector.before(record)
-            pass_on([record], motion.play([record]) if motion else None)
-        pass_on([], motion.finish() if motion else None)
+            pass_on([record], motion.play([record]) if motion else Response([], []))
+        pass_on([], motion.finish() if motion else Response([], []))
         if surface:
             pending.append(worker.submit(surface.finish))
         for each in pending:
@@ -73,8 +69,9 @@ def _records(bag: Bag, span: tuple[Stamp, Stamp], topics: set[str]) -> Iterator[
 
 def _preload_static_tf(bag: Bag, start: Stamp, players: list[Player]) -> None:
     """Static transforms hold from the start, however late they were recorded."""
-    records = list(bag.records(["/tf_static"]))
+    records = [e for e in bag.records(["/tf_static"]) if not isinstance(e.content, Unusable)]
     later, earlier = ([e for e in records if (e.time < start) == side] for side in (False, True))
-    for record in [*reversed(later), *earlier]:
-        for player in players if not isinstance(record.content, Unusable) else ():
-            player.pipeline.inbox.attempt(partial(player.pipeline.tf.add, record.content, True))
+    for record in [*reversed(later), *earlier]:  # the one in force at the start goes in last
+        for player in players:
+            with suppress(Unusable):
+                player.pipeline.tf.add(record.content, static=True)

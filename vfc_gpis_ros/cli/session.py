@@ -26,10 +26,11 @@ from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
 
 _NODES = {"gpis": SurfaceSettings, "vfc": MotionSettings}
 _PICK_TOPIC = "/vfc/first_mask"
+_HOW_TO_SET = "To change a setting, add --set NAME=VALUE."
 
 
 def replay(options: Namespace) -> Results:
-    """Raises ValueError, with the reason, if the bag gives neither a surface nor a motion field."""
+    """Raises ValueError, with the reason, if the bag's data gives no result."""
     with ExitStack() as stack:
         bag = stack.enter_context(closing(Bag(options.bag)))
         motion_settings, surface_settings, notes = _settings(bag, options)
@@ -61,8 +62,9 @@ def replay(options: Namespace) -> Results:
     write_results(options.out, results)
     if results.trajectory == []:
         raise ValueError(" ".join(["No frame was tracked.", *notes]))
-    if results.mesh is None and not collector.motion_file.count:
-        raise ValueError(" ".join(["The bag gave no surface and no motion field.", *notes]))
+    if results.mesh is None and (surface or not collector.motion_file.count):
+        missing = "surface" if surface else "motion field"
+        raise ValueError(" ".join([f"The bag gave no {missing}.", *notes, _HOW_TO_SET]))
     print(*notes, *_describe(results.summary), f"The results are in {options.out}.", sep="\n")
     return results
 

@@ -70,9 +70,8 @@ class Inbox:
             return self.refuse(role, topic, Unusable("too large", text))
         with self.lock:
             stream.tally.received += 1
-            stream.waiting.append(
-                Received(message, topic, stream.place, host.now(), host.ros_time())
-            )
+            came = host.now(), host.ros_time(), next(self._turns)
+            stream.waiting.append(Received(message, topic, stream.place, *came))
             stream.waiting_bytes += size
             while host.live and _is_full(stream):
                 # The oldest are nearest to getting their TF, and the newest matter most.
@@ -159,7 +158,7 @@ class Inbox:
         else:
             since = max(received.arrival, stream.blocked_at)
             stream.ready.append(_Job(works[0], received.arrival, since))
-            stream.turns.append(next(self._turns))
+            stream.turns.append(received.turn)
         return True
 
     def _remove(self, stream: Stream, place: int) -> None:

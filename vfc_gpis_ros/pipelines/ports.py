@@ -16,6 +16,7 @@ class Received(NamedTuple):
     place: int  # of that topic among its input's, which pairs an image with its CameraInfo
     arrival: float  # Host.now() when it came
     ros_time: Stamp  # Host.ros_time() when it came
+    turn: int  # its place among all that the pipeline has received
     overdue: bool = False  # whether it has waited all it may
 
 

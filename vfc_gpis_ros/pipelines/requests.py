@@ -5,7 +5,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
 from vfc_gpis_ros.messages.poses import inverse, transform
-from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.tf import MAX_TRANSLATION
 from vfc_gpis_ros.messages.wire import CLOUD, Message, frame_of, stamp_of
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received, Work
@@ -32,7 +32,7 @@ class Requests:
             raise Unusable(
                 "too large", f"It has {count} points; a query's limit is {MAX_QUERY_POINTS}."
             )
-        pose = self._map_from(request)
+        pose = self._map_from(received)
         return lambda: self._scene.pipeline.publish(
             RESULT_TOPIC, lambda: self._answer(request, pose)
         )
@@ -57,7 +57,7 @@ class Requests:
         return write_cloud(stamp_of(request), request.header.frame_id, points, **columns)
 
     def _take_clear(self, received: Received) -> Work:
-        scene, pose = self._scene, self._map_from(received.message)
+        scene, pose = self._scene, self._map_from(received)
         points, valid = _read(received.message)
         if not valid.any():
             raise Unusable(
@@ -71,9 +71,12 @@ class Requests:
 
         return clear
 
-    def _map_from(self, request: Message) -> Pose:
-        scene = self._scene
+    def _map_from(self, received: Received) -> Pose:
+        scene, request = self._scene, received.message
         if not scene.frame:
+            streams = scene.pipeline.inbox.streams.values()
+            if not received.overdue and any(s.waiting for s in streams if s.input.sensor):
+                raise NotYet("TF settling", "It waits for the data that came before it.")
             return np.eye(4)  # there is no map yet, so every frame gives the same answer
         frame = frame_of(request) or scene.frame
         world_from_request = scene.pipeline.tf.lookup(scene.frame, frame, stamp_of(request))

@@ -128,11 +128,20 @@ class Sensors:
         noise = settings.noise[sensor % len(settings.noise)] or None
         sigma = settings.pose_sigma[sensor % len(settings.pose_sigma)]
         sigma *= placed_by_tf and not settings.tracked
-        if view.camera is not None:
-            surface.add_depth(view.data, view.camera, pose, view.mask, noise, sigma)
-        else:
-            points, mask = view.returns_in_map()
-            surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
+        try:
+            if view.camera is not None:
+                surface.add_depth(view.data, view.camera, pose, view.mask, noise, sigma)
+            else:
+                points, mask = view.returns_in_map()
+                surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
+        except ValueError as error:
+            if "max_bytes" not in str(error):
+                raise
+            raise Unusable(
+                "map full",
+                f"It would take the map past max_memory, {settings.max_memory} MB. Raise that or "
+                "resolution, or lower max_range.",
+            ) from error
         if not settings.world_frame and view.mask.any():
             scene.stillness.note(received.topic, view)
 
@@ -148,21 +157,19 @@ class Sensors:
 
 
 def _why_nothing_is_left(view: View, was_cut: bool, settings: SurfaceSettings) -> Unusable:
-    if view.too_near + view.too_far > np.count_nonzero(view.data) / 2 or not was_cut:
-        if view.too_near or view.too_far:
-            side = (
-                f"beyond max_range, {settings.max_range:g} m"
-                if view.too_far >= view.too_near
-                else f"nearer than min_range, {settings.min_range:g} m"
-            )
-            return Unusable(
-                "out of range",
-                f"Its returns are {side}. If they are not, the unit is wrong: set depth_unit or "
-                "cloud_unit to the metres in one count, such as 0.001 for millimetres.",
-            )
+    outside = view.too_near + view.too_far
+    if was_cut and outside <= np.count_nonzero(view.data) / 2:
+        return Unusable(
+            "all cropped",
+            "Every return was taken out by the mask, crop_box, remove_plane or self_filter. Check "
+            "their settings and frames.",
+        )
+    if not outside:
         return Unusable("empty", "It has no returns: all are zero, NaN or infinite.")
+    near = f"nearer than min_range, {settings.min_range:g} m"
+    far = f"beyond max_range, {settings.max_range:g} m"
     return Unusable(
-        "all cropped",
-        "Every return was taken out by the mask, the crop box, the plane or the self-filter. Check "
-        "their settings and frames.",
+        "out of range",
+        f"Its returns are {near if view.too_near > view.too_far else far}. If they are not, the "
+        "unit is wrong: set depth_unit or cloud_unit to the metres in one count, such as 0.001.",
     )
