@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import rclpy
@@ -18,8 +20,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from vfc_gpis_ros.messages import wire
+from vfc_gpis_ros.nodes.dds import profile_variables
 from vfc_gpis_ros.nodes.interfaces import interface
 
+DRIVER_PROFILE = Path(__file__).parents[1] / "config/fastdds.xml"
 PATIENCE, COMPILE_PATIENCE = 60.0, 900.0  # seconds, enough for a loaded machine
 RELIABLE = QoSProfile(depth=1000)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -95,12 +99,13 @@ class NodeProcess:
 class Client(ExitStack):
     """One node of its own, and the processes that it starts. Leaving the `with` ends them all."""
 
-    def __init__(self):
+    def __init__(self, profile=DRIVER_PROFILE):
         super().__init__()
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.shutdown)
-        self.node = rclpy.create_node(f"client_{os.getpid()}", context=context)
+        with patch.dict(os.environ, profile_variables(profile) if profile else {}):
+            self.node = rclpy.create_node(f"client_{os.getpid()}", context=context)
         self.callback(self.node.destroy_node)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)

@@ -14,17 +14,30 @@ from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.sim.scenes import room_tour
 from vfc_gpis_ros.sim.stream import CLOUDS, DEPTH
 
+INPUTS = ("depth", "organised", "unordered")
 
-def simulated(topics, options):
-    frames = record(room_tour(period=min(options.seconds, 8)), topics, options.width)
+
+def organised(sent, width):
+    cloud = wire.parse(sent.data, sent.type)
+    cloud.height, cloud.width, cloud.row_step = (
+        cloud.width // width,
+        width,
+        width * cloud.point_step,
+    )
+    return sent._replace(data=wire.serialise(cloud))
+
+
+def simulated(kind, options):
+    topics = DEPTH if kind == "depth" else CLOUDS
+    frames = record(room_tour(period=6.0), topics, options.width)
+    if kind == "organised":
+        frames = [[tf, organised(cloud, options.width)] for tf, cloud in frames]
     with Client() as client:
         node = client.start("gpis", world_frame="world", resolution=options.resolution)
         meshes, feed = Latency(client, "gpis/mesh", wire.MARKER), Feed(client, frames)
         cpu = node.cpu_seconds()
         feed.play(options.seconds, options.rate)
-        print(
-            f"{topics[-1]}: {usage(client, node, f'/{topics[-1]}', feed.sent, cpu)}; mesh: {meshes}"
-        )
+        print(f"{kind}: {usage(client, node, f'/{topics[-1]}', feed.sent, cpu)}; mesh: {meshes}")
 
 
 def recorded(options):
@@ -55,6 +68,9 @@ def recorded(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bag", type=Path, help="a ROS 2 bag to play in place of a simulated room")
+    parser.add_argument(
+        "--inputs", nargs="+", choices=INPUTS, default=INPUTS, help="depth, or a kind of cloud"
+    )
     parser.add_argument("--resolution", type=float, default=0.02)
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--rate", type=float, default=30)
@@ -64,5 +80,5 @@ if __name__ == "__main__":
     if options.bag:
         recorded(options)
     else:
-        for topics in (DEPTH, CLOUDS):
-            simulated(topics, options)
+        for kind in options.inputs:
+            simulated(kind, options)

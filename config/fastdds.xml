@@ -1,7 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS's shared-memory segment holds 512 KB, so a best-effort publisher loses most larger
-     messages. Give this file to the sensor's driver in FASTRTPS_DEFAULT_PROFILES_FILE, or from
-     Kilted on in FASTDDS_DEFAULT_PROFILES_FILE. -->
+<!-- Fast DDS gives a process 512 KB of shared memory to send through. A larger message overruns it:
+     a best-effort publisher loses the message, and a reliable one stalls all its topics until it has
+     sent it again. This adds 64 MB, and leaves the network's transports as they are.
+     Name this file in the driver's FASTRTPS_DEFAULT_PROFILES_FILE, or from Kilted on in
+     FASTDDS_DEFAULT_PROFILES_FILE. -->
 <dds xmlns="http://www.eprosima.com">
   <profiles>
     <transport_descriptors>
@@ -9,20 +11,13 @@
         <transport_id>large_shared_memory</transport_id>
         <type>SHM</type>
         <segment_size>67108864</segment_size>
-        <port_queue_capacity>4096</port_queue_capacity>
-      </transport_descriptor>
-      <transport_descriptor>
-        <transport_id>network</transport_id>
-        <type>UDPv4</type>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="large_messages" is_default_profile="true">
       <rtps>
         <userTransports>
           <transport_id>large_shared_memory</transport_id>
-          <transport_id>network</transport_id>
         </userTransports>
-        <useBuiltinTransports>false</useBuiltinTransports>
       </rtps>
     </participant>
   </profiles>

@@ -1,12 +1,13 @@
 """Whatever type and QoS a publisher has, and whenever it starts, its messages arrive."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import cv2
+import harness
 import numpy as np
+import pytest
 from harness import BEST_EFFORT, LATCHED, RELIABLE
 
 from vfc_gpis_ros import sim
@@ -16,8 +17,8 @@ from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.sim.stream import camera_messages
 
 
-def cloud(width, second):
-    view = sim.Camera(width, width * 3 // 4).render(sim.room(), sim.look_at((0, 0, 1), (2, 0, 1)))
+def cloud(second):
+    view = sim.Camera(80, 60).render(sim.room(), sim.look_at((0, 0, 1), (2, 0, 1)))
     return camera_messages(view, second * wire.SECOND, ["points"])
 
 
@@ -34,7 +35,7 @@ def test_publishers_of_every_qos_are_heard_in_turn(client):
             lambda qos=qos: policies_of_readers(client) == [(qos.reliability, qos.durability)]
         )
         client.spin(0.5)
-        client.send(cloud(80, heard))
+        client.send(cloud(heard))
         client.wait_until(lambda heard=heard: client.count("gpis", "/points received") == heard)
 
 
@@ -42,7 +43,7 @@ def test_what_was_latched_before_the_start_arrives_once(client):
     client.advertise("/tf_static", wire.TF, LATCHED, readers=0)
     client.publish("/tf_static", wire.TF, write_tf(0, "world", "camera", sim.pose((0, 0, 1))))
     client.advertise("points", wire.CLOUD, LATCHED, readers=0)
-    client.send(cloud(80, 1))
+    client.send(cloud(1))
     client.start("gpis", world_frame="world", resolution=0.05)
     client.wait_until(lambda: client.count("gpis", "/points used"))
     assert client.count("gpis", "/points received") == 1
@@ -61,42 +62,38 @@ def test_a_compressed_topic_is_read_as_such(client):
     client.wait_until(lambda: fields and fields[-1].width > 50)
 
 
-def test_million_point_clouds_all_arrive(client):
-    client.start("gpis", world_frame="camera", resolution=0.05)
-    for second in range(1, 4):
-        client.send(cloud(1200, second))
-    client.wait_until(lambda: client.count("gpis", "/points received") == 3)
-    client.wait_until(lambda: client.count("gpis", "/points used"))
-
-
 DRIVER = """
 import harness, numpy
 from vfc_gpis_ros.messages import clouds, wire
-with harness.Client() as client:
-    client.advertise("points", wire.CLOUD, harness.BEST_EFFORT)
+with harness.Client({profile}) as client:
+    client.advertise("points", wire.CLOUD, harness.{qos})
     client.spin(1.0)
-    for second in range(1, 11):
-        data = clouds.write_cloud(second, "camera", numpy.zeros((300_000, 3)))
+    for n in range(1, 5):
+        data = clouds.write_cloud(n, "camera", numpy.ones((10**6, 3)))
         client.publish("points", wire.CLOUD, data)
-        client.spin(0.1)
-    client.spin(1.0)
+        client.spin(0.2)
+    client.wait_until(lambda: client.count("gpis", "/points received") == 4)
 """
 
 
-def test_the_dds_profile_lets_large_best_effort_clouds_through(client):
+@pytest.mark.parametrize(
+    ("qos", "profile"), [("RELIABLE", None), ("BEST_EFFORT", "harness.DRIVER_PROFILE")]
+)
+def test_million_point_clouds_all_arrive(client, qos, profile):
     client.start("gpis", world_frame="camera", resolution=0.05)
-    root = Path(__file__).parents[2]
-    profile = {
-        f"{name}_DEFAULT_PROFILES_FILE": str(root / "config/fastdds.xml")
-        for name in ("FASTRTPS", "FASTDDS")
-    }
-    subprocess.run(
-        [sys.executable, "-c", DRIVER],
-        cwd=root / "benchmarks",
-        env=os.environ | profile,
-        check=True,
-    )
-    client.wait_until(lambda: client.count("gpis", "/points received") >= 9, patience=10)
+    driver = [sys.executable, "-c", DRIVER.format(qos=qos, profile=profile)]
+    subprocess.run(driver, cwd=Path(harness.__file__).parent, check=True)
+
+
+def test_a_nodes_large_outputs_reach_a_best_effort_reader(client):
+    client.start("vfc", max_lag=30)
+    flows = client.listen("vfc/flow", wire.IMAGE, BEST_EFFORT)
+    client.spin(1.0)
+    camera = sim.Camera()
+    for n in range(1, 6):
+        view = camera.render(sim.table(), sim.look_from(0.01 * n))
+        client.send(camera_messages(view, n * wire.SECOND // 10, ["image"]))
+    client.wait_until(lambda: len(flows) == 4)
 
 
 def test_a_burst_of_contacts_is_kept_whole(client):

@@ -1,5 +1,6 @@
 """A node's process, from its arguments to a clean exit."""
 
+import os
 import signal
 import sys
 import threading
@@ -9,6 +10,8 @@ import rclpy
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+
+from vfc_gpis_ros.nodes.dds import profile_variables
 
 
 def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
@@ -20,6 +23,7 @@ def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    os.environ.update(profile_variables())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # a bad argument or parameter file
