@@ -18,7 +18,7 @@ from vfc_gpis_ros.tracking.alignment import twist_in
 from vfc_gpis_ros.tracking.sighting import Sighting
 from vfc_gpis_ros.tracking.tracker import Tracker
 
-RECENT_FRAMES = 30  # kept for a mask that comes late, as a segmenter's does
+RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
 _REPEAT_WARNING = 2.0  # seconds
 
 

@@ -24,6 +24,7 @@ from vfc_gpis_ros.tracking.view import View, Window, transform
 MIN_PIXELS = 300
 CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's resolution
 MAX_SURFACE_BYTES = 2**28
+FARTHEST = 4.0  # of the median depth; beyond, noise would fill more cells than all the rest
 WINDOW_MARGIN = 0.15  # of the object's size in the image
 GROWTH = 1.25  # a view that shows this much more than its keyframe becomes one too
 CHANGED_CONFLICT, CHANGED_LIKENESS, CHANGE_FRAMES = 0.12, 0.75, 10
@@ -142,7 +143,9 @@ class Tracker:
         view, window = sighting.view, sighting.window
         labelled = None if labels is None else remember(view, window, labels)
         self.keyframes.add(make_keyframe(sighting, labelled))
-        frame = *view.crop(window), np.linalg.inv(sighting.pose), sighting.mask[window]
+        depth, camera = view.crop(window)
+        near = depth < FARTHEST * np.median(sighting.points[:, 2])
+        frame = depth, camera, np.linalg.inv(sighting.pose), sighting.mask[window] & near
         try:
             self.surface.add_depth(*frame, pose_sigma=sighting.sigma)
         except ValueError:  # it is full, and what matters for the pose is what is in view

@@ -32,6 +32,8 @@ class View:
         self.depth = np.require(depth, np.float32, ["C", "W"])
         if self.depth.ndim != 2 or (grey is not None and grey.ndim != 2):
             raise ValueError("The depth and the grey picture must each have the shape (H, W).")
+        if not self.depth.max(initial=0) < np.inf:
+            self.depth = np.nan_to_num(self.depth, posinf=0, neginf=0)
         self.camera = _matrix(camera, 3)
         self.has_picture = grey is not None
         picture = np.zeros(self.depth.shape, np.uint8) if grey is None else grey
