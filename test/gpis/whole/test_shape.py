@@ -65,9 +65,10 @@ def test_the_shape_stays_out_of_space_that_was_seen_or_swept():
     assert sines.max() * 0.45 < RADIUS + 1.5 * RESOLUTION
 
 
-def test_a_bowl_seen_once_does_not_balloon():
+@pytest.mark.parametrize("elevation", [0.3, 0.8, 1.4])
+def test_a_bowl_seen_once_does_not_balloon(elevation):
     bowl = sim.bowl()
-    surface = seen(view_of(bowl, sim.look_from(0, 0.45, 0.8)))
+    surface = seen(view_of(bowl, sim.look_from(0, 0.45, elevation)))
     assert bowl.distance(surface.mesh(closed=True).vertices).mean() < 0.0015
 
 
@@ -107,6 +108,22 @@ def test_touches_are_spread_over_the_unseen_side():
     assert apart.min() > 0.015 and (points @ EYE < 0).all()
     np.testing.assert_allclose(np.linalg.norm(normals, axis=1), 1)
     assert ((normals * points).sum(1) > 0).all()
+
+
+def test_a_way_on_which_the_finger_was_stopped_short_is_not_offered_again():
+    surface = seen(ball_view())
+    (point,), (normal,) = surface.next_touches(1)
+    surface.add_free_space(point + np.linspace(0.1, 0.02, 40)[:, None] * normal)
+    (again,), (way,) = surface.next_touches(1)
+    assert np.linalg.norm(again - point) > RESOLUTION or way @ normal < 0.9
+
+
+def test_a_mug_on_a_table_has_a_wall_a_floor_and_a_hollow():
+    mug = sim.scenes.tabletop().solid
+    view = sim.Camera(noise=0.5).render(mug, sim.look_from(0, 0.4, 0.7, (0, 0, 0.04)), sim.table())
+    surface = seen(view, [[-0.1, -0.1, -0.05], [0.1, 0.1, 0.2]])
+    wall, floor, hollow = surface.query([[-0.0375, 0, 0.02], [0, 0, 0.001], [0, 0, 0.03]], True)[0]
+    assert wall < 0.002 and floor < 0 and hollow > 0.02
 
 
 def test_a_finger_is_not_sent_through_what_was_seen():
@@ -162,5 +179,7 @@ def test_any_contacts_give_a_watertight_shape_through_them(count, spans, with_no
     surface.add_contacts(points, np.tile([0, 0, 1], (count, 1)) if with_normals else None, 0.0005)
     mesh = surface.mesh(closed=True)
     assert is_watertight(mesh.triangles) and (mesh.variance > 0).all()
-    assert np.median(np.abs(surface.query(points, closed=True).distance)) < RESOLUTION / 2 * max(*spans, 1)
+    assert np.median(np.abs(surface.query(points, closed=True).distance)) < RESOLUTION / 2 * max(
+        *spans, 1
+    )
     assert np.isfinite(surface.next_touches(2).normals).all() and is_watertight(surface.hull()[1])

@@ -28,7 +28,7 @@ def test_the_mean_meets_its_values_and_slopes_and_is_sure_there():
     gp = sphere()
     np.testing.assert_allclose(gp.mean(POINTS), 0, atol=1e-3)
     np.testing.assert_allclose(gp.gradient(POINTS), POINTS, atol=0.01)
-    assert 0 < gp.covariance(POINTS).diagonal().max() < 1.01e-6 < gp.covariance(2 * POINTS)[0, 0]
+    assert 0 < gp.covariance(POINTS).diagonal().max() < 1e-6 < gp.covariance(2 * POINTS)[0, 0]
 
 
 def test_a_floor_lifts_the_mean_only_where_it_is_broken():

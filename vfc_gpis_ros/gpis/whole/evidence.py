@@ -20,7 +20,7 @@ _TURN = 0.15
 # The coarse GP cannot follow fine relief, which to it is noise in a node's place and tilt.
 _RELIEF, _SEEN_TILT, _FELT_TILT = 0.005, 0.15, 0.06
 _TILT_PER_SIGMA = 4.0
-_DOUBT, _DOUBT_LENGTH = 0.15, 0.2
+_DOUBT, _DOUBT_LENGTH = 0.4, 0.2
 _GLASS_REACH = 1.0
 
 
@@ -122,7 +122,7 @@ class Evidence:
 
     def doubt(self, points: Points, more: Array | float = 0.0) -> Array:
         """A covariance for what a smooth GP cannot foresee: an edge past the data, or a gap."""
-        sigma = np.hypot(_DOUBT * nearest(points, self.outline)[0], more)
+        sigma = np.hypot(_DOUBT * nearest(points, self.outline)[0] ** 2, more)
         alike = np.exp(-cdist(points, points, "sqeuclidean") / (2 * _DOUBT_LENGTH**2))
         return alike * np.outer(sigma, sigma)
 

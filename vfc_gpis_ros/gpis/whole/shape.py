@@ -16,6 +16,7 @@ from vfc_gpis_ros.gpis.whole.drawing import carve, draw
 from vfc_gpis_ros.gpis.whole.evidence import Evidence
 from vfc_gpis_ros.gpis.whole.hull import grown
 from vfc_gpis_ros.gpis.whole.lattice import Lattice
+from vfc_gpis_ros.gpis.whole.sheet import sheet_if_likelier
 from vfc_gpis_ros.gpis.whole.solid import Solid
 from vfc_gpis_ros.gpis.whole.touches import choose
 from vfc_gpis_ros.gpis.whole.wall import Wall
@@ -52,7 +53,8 @@ class WholeShape:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._model = model = Wall.if_likelier(evidence) or Solid(evidence)
+        sheet = sheet_if_likelier(evidence)
+        self._model = model = Wall(evidence, sheet) if sheet else Solid(evidence)
         points, margin = evidence.surface.points, 2 * evidence.cell
         box = np.clip(model.box(), -2, 2)
         box = np.array(

@@ -20,6 +20,7 @@ REGION = 4.0
 SPAN = SPAN_PER_DIAMETER * 2 * REGION
 _SCALE = 0.1
 _BOWING = 10.0  # the variance of the quadratic terms, which carry a curve on past the data
+_SPREAD = 0.4  # sets how often two sigma covers the truth
 _ROUNDS, _FLOORS_A_ROUND, _SLACK, _BROKEN = 4, 40, 0.2, 0.1
 
 
@@ -59,8 +60,8 @@ class SlopeGP:
         self._factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         self._weights = cho_solve((self._factor, True), targets, check_finite=False)
         self.misfit = float(targets @ self._weights)
-        # How much rougher than its prior the surface has proved, which scales the variance.
-        self.roughness = float(np.sqrt((self.misfit + 20) / (len(targets) + 20)))
+        # The posterior's spread, scaled by how rough the surface has proved.
+        self._spread = _SPREAD * np.sqrt((self.misfit + 20) / (len(targets) + 20))
         self.held_up_at = np.empty((0, 3))
         self._weigh((readings, self._weights))
 
@@ -82,13 +83,20 @@ class SlopeGP:
 
     def covariance(self, points: Points) -> Array:
         """The posterior covariance of f, (M, M)."""
-        return self._posterior(Readings.values(points))[0]
+        return self._spread * self._posterior(Readings.values(points))[0]
 
     def left_out_errors(self) -> Array:
         """For each reading of a value, its target less what all the other readings predict."""
         values = self._readings.levels != 0
         columns = solve_triangular(self._factor, np.eye(len(values))[:, values], lower=True)
         return self._weights[values] / (columns**2).sum(0)
+
+    def offset(self, pattern: Array, prior_sigma: float) -> float:
+        """The likeliest multiple of `pattern` that is missing from the values' targets."""
+        spread = np.zeros(len(self._weights))
+        spread[self._readings.levels != 0] = pattern
+        whitened = solve_triangular(self._factor, spread, lower=True, check_finite=False)
+        return float(-spread @ self._weights / (whitened @ whitened + prior_sigma**-2))
 
     def keep_above(self, points: Points, floors: Array, leeway: Array) -> None:
         """Move the mean to the likeliest f with f(points) >= floors, to a small share of `leeway`.

@@ -47,5 +47,5 @@ class Solid:
     def covariance(self, points: Points) -> Array:
         """Of the surface's shift along its normal, df / |grad f|, at points on it."""
         slope = np.maximum(np.linalg.norm(self.gp.gradient(points), axis=1), _LEAST_SLOPE)
-        own = self.gp.roughness * self.gp.covariance(points) / np.outer(slope, slope)
+        own = self.gp.covariance(points) / np.outer(slope, slope)
         return own + self._evidence.doubt(points)

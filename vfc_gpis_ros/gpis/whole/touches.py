@@ -13,7 +13,8 @@ from vfc_gpis_ros.gpis.whole.evidence import Evidence
 _CONTACT_VARIANCE = 0.005**2
 _SPACING = 0.25  # between touches that are planned together, while there is room for it
 _TRIED = 0.06  # a finger that has passed this close has already said what it can
-_SHAFT = 3.0
+_OFF_TABLE = 3  # cells; a contact any lower would be taken for the table
+_SHAFT, _SAME_WAY = 3.0, 0.4
 _TILTS = np.radians([0] + [30] * 6 + [60] * 8)
 _TURNS = 2 * np.pi * np.r_[0, np.arange(6) / 6, np.arange(8) / 8]
 
@@ -30,7 +31,7 @@ def choose(
     points, covariance = candidates.points, covariance.copy()
     passed = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
     promise = 1 - np.exp(-((nearest(points, passed)[0] / _TRIED) ** 2))
-    unasked = np.ones(len(points), bool)
+    unasked = heights(points, evidence.barriers).min(1, initial=np.inf) > _OFF_TABLE * evidence.cell
     chosen: list[Array] = []
     while len(chosen) < count and unasked.any():
         total = covariance.diagonal() + _CONTACT_VARIANCE
@@ -56,15 +57,24 @@ def _way_in(
     across = unit(np.cross(normal, np.eye(3)[np.abs(normal).argmin()])[None])[0]
     aside = np.outer(np.cos(_TURNS), across) + np.outer(np.sin(_TURNS), np.cross(normal, across))
     ways = np.outer(np.cos(_TILTS), normal) + np.sin(_TILTS)[:, None] * aside
-    tip = point + radius * normal
+    tips = point + (radius / np.cos(_TILTS))[:, None] * ways
     along = np.arange(1.5 * evidence.cell, _SHAFT, max(evidence.cell / 3, _SHAFT / 1000))
-    shafts = tip + along[:, None] * ways[:, None]
+    shafts = tips[:, None] + along[:, None] * ways[:, None]
     clear = (ways @ evidence.barriers[:, :3].T >= 0).all(1)
-    clear &= (heights(tip, evidence.barriers) >= radius).all()
+    clear &= (heights(tips, evidence.barriers) >= radius).all(1)
     clear &= ~is_inside(shafts.reshape(-1, 3)).reshape(len(ways), -1).any(1)
-    known = evidence.surface.points[thinned(len(evidence.surface.points), 4000)] - tip
-    for way in ways[clear]:
-        nearest_on_shaft = np.maximum(known @ way, 0)[:, None] * way
-        if np.linalg.norm(known - nearest_on_shaft, axis=1).min() >= radius - evidence.cell / 2:
+    known = evidence.surface.points[thinned(len(evidence.surface.points), 4000)]
+    for tip, way in zip(tips[clear], ways[clear], strict=True):
+        fits = _from_shaft(known, tip, way)[0].min() >= radius - evidence.cell / 2
+        # A finger that came this way before was stopped by something that is not in the map.
+        aside, ahead = _from_shaft(evidence.swept.centres, tip, way)
+        followed = ahead[aside < evidence.cell]
+        if fits and not (len(followed) and np.ptp(followed) > _SAME_WAY):
             return way
     return None
+
+
+def _from_shaft(points: Points, tip: Array, way: Array) -> tuple[Array, Array]:
+    """How far each point is from the half-line that leaves `tip` along `way`, and along it."""
+    ahead = np.maximum((points - tip) @ way, 0)
+    return np.linalg.norm(points - tip - ahead[:, None] * way, axis=1), ahead
