@@ -1,6 +1,8 @@
 """Waiting, overload and counting, on a pipeline whose work takes a known time."""
 
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from drivers import START, cloud, tf
 from rig import Rig
 
 from vfc_gpis_ros.messages import wire
+from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.pipelines import inbox
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Output, Service
@@ -142,6 +145,24 @@ def test_a_fault_in_the_code_spares_a_node_but_stops_a_replay():
     assert live.tally("points")["dropped"] == {"internal error": 1}
     with pytest.raises(KeyError):
         replay.send("points", frame())
+
+
+def test_a_dropped_message_is_freed_without_the_garbage_collector():
+    def refuse(received):
+        try:
+            raise ValueError(received.topic)
+        except ValueError as error:
+            raise Unusable("refused", "No.") from error
+
+    rig, message = placed(), frame()
+    rig.pipeline.work, alive = refuse, weakref.ref(message)
+    gc.disable()
+    try:
+        rig.send("points", message)
+        del message
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_a_service_answers_with_its_result_or_its_error():

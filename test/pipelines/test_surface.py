@@ -165,9 +165,11 @@ def test_a_tracker_that_is_lost_fuses_nothing_and_a_new_track_starts_afresh():
     assert columns_of(vertices(rig), third).max() < 106
 
 
-@pytest.mark.parametrize(("distance", "chosen"), [(0.04, 0.0003), (0.4, 0.003), (2.4, 0.03)])
+@pytest.mark.parametrize(("distance", "chosen"), [(0.035, 0.0003), (0.35, 0.003), (2.2, 0.03)])
 def test_an_unset_resolution_follows_the_range(distance, chosen):
-    view = sim.Camera(noise=0).render(sim.sphere(distance / 10), sim.look_from(0, distance))
+    view = sim.Camera(noise=0).render(
+        sim.box((9, 9, 1)).at(0, 0, -0.5), sim.look_from(0, distance, elevation=1.5)
+    )
     rig = show(started(resolution=0.0), view, shape="32FC1")
     assert rig.pipeline.status()["resolution"] == chosen
     assert f"resolution:={chosen}" in rig.text
@@ -178,6 +180,13 @@ def test_a_sparse_cloud_gets_cells_larger_than_its_spacing():
     rig.send("/tf_static", tf(np.eye(4)))
     rig.send("points", cloud(points))
     assert rig.pipeline.status()["resolution"] == 0.2
+
+
+def test_a_dense_scan_of_a_small_object_gets_cells_that_suit_the_object():
+    rig = started(resolution=0.0)
+    rig.send("/tf_static", tf(np.eye(4)))
+    rig.send("points", cloud(np.mgrid[:0.11:0.0004, :0.11:0.0004, 1:2].reshape(3, -1).T))
+    assert rig.pipeline.status()["resolution"] == 0.002
 
 
 def test_a_map_a_thousand_kilometres_out_is_as_accurate():

@@ -77,6 +77,8 @@ class Bag:
     def _reading(self) -> Iterator[None]:
         try:
             yield
+        except MemoryError:
+            raise
         except Exception as error:  # each storage and codec has errors of its own
             repair = "`rosbag reindex`" if self._ros1 else "`ros2 bag reindex` or `mcap recover`"
             raise ValueError(

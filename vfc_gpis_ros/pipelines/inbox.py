@@ -116,7 +116,8 @@ class Inbox:
         try:
             work()
         except Unusable as problem:
-            return problem.with_traceback(None)  # which would keep the message alive
+            # A copy, since its traceback and its cause would keep whole frames of data alive.
+            return type(problem)(problem.reason, str(problem))
         except ValueError as error:
             return Unusable("refused", str(error))
         except MemoryError:

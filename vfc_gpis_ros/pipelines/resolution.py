@@ -6,6 +6,7 @@ from vfc_gpis_ros.pipelines.surface_settings import MIN_RESOLUTION
 from vfc_gpis_ros.pipelines.views import View
 
 _CELLS_TO_RANGE = 125  # about four pixels of a VGA depth camera to a cell
+_CELLS_TO_WIDTH = 80  # at least, across a scan of one small object
 _NOISE_GROWS = 1.0, 5.0  # metres, between which a depth camera's noise outgrows its pixels
 _PIXELS_TO_CELL = 2.5
 _NEIGHBOURS = 16  # a cell as wide as the distance to this many points gets enough for a normal
@@ -14,7 +15,7 @@ _ROUND = np.array([1, 1.5, 2, 3, 5, 7, 10])
 
 
 def choose_resolution(view: View) -> float:
-    """A round figure that is small beside the range, and larger than the points' spacing."""
+    """A round figure: small beside the data's range and width, but above the points' spacing."""
     sample = view.sample(_SAMPLES)
     distance = np.quantile(np.linalg.norm(sample, axis=1), 0.75)
     if view.camera is not None:
@@ -26,6 +27,8 @@ def choose_resolution(view: View) -> float:
         tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
         spacing = np.median(tree.query(sample, [min(_NEIGHBOURS, len(points))])[0])
     noisier = np.sqrt(np.clip(distance, *_NOISE_GROWS))
-    size = max(noisier * distance / _CELLS_TO_RANGE, spacing, MIN_RESOLUTION)
+    width = np.linalg.norm(np.ptp(sample, axis=0))
+    size = min(noisier * distance / _CELLS_TO_RANGE, width / _CELLS_TO_WIDTH)
+    size = max(size, spacing, MIN_RESOLUTION)
     decade = 10.0 ** np.floor(np.log10(size))
     return float(f"{decade * _ROUND[np.abs(np.log(_ROUND * decade / size)).argmin()]:.2g}")
