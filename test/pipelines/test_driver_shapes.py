@@ -1,4 +1,4 @@
-"""Whatever shape a driver gives its messages, the surface and the field are those of the clean ones."""
+"""Whatever shape a driver gives its messages, the surface and the field are the same."""
 
 from functools import cache
 from importlib import import_module
