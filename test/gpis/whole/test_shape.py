@@ -20,8 +20,10 @@ from touching import (
 )
 
 from vfc_gpis_ros import gpis, sim
+from vfc_gpis_ros.gpis.contour import vertex_areas
 from vfc_gpis_ros.gpis.mesh import Mesh
 from vfc_gpis_ros.gpis.nearest import MeshDistance
+from vfc_gpis_ros.gpis.neighbours import unit
 
 SOLIDS = {"ball": BALL, "box": sim.box(), "ring": sim.ring(), "bowl": sim.bowl(), "mug": sim.mug()}
 ON_TABLE = sim.box((0.08, 0.06, 0.1)).at(0, 0, 0.05)
@@ -82,13 +84,9 @@ def test_closed_queries_know_the_inside_and_that_it_was_not_observed():
 
 def test_closed_labels_lie_on_outside_and_inside():
     points, labels = explore(seen(ball_view()), BALL, 5).labels(closed=True)
-    for label in (-1, 0, 1):
-        assert (
-            np.mean(
-                np.round(BALL.distance(points[labels == label]) / RESOLUTION).clip(-1, 1) == label
-            )
-            > 0.9
-        )
+    distance = BALL.distance(points)
+    assert distance[labels == -1].max() < 0 < distance[labels == 1].min() + 0.001
+    assert np.abs(distance[labels == 0]).max() < RESOLUTION / 2
 
 
 @pytest.mark.parametrize("lowest", [0.005, -0.1], ids=["cropped away", "in the data"])
@@ -140,9 +138,10 @@ def test_the_hull_is_light_and_holds_the_grown_shape(solid, sigmas):
     surface = seen(view_of(solid))
     mesh, (vertices, triangles) = surface.mesh(closed=True), surface.hull(sigmas, 3000)
     assert 1500 < len(triangles) <= 3000 and is_watertight(triangles)
-    depth = -MeshDistance(Mesh(vertices, triangles, np.zeros(len(vertices))))(mesh.vertices)[0]
-    spare = depth - sigmas * np.sqrt(mesh.variance)
-    assert np.percentile(spare, 1) > -RESOLUTION / 2 and np.median(spare) < 0.005
+    normals = unit(vertex_areas(mesh.vertices, mesh.triangles))
+    grown = mesh.vertices + sigmas * np.sqrt(mesh.variance)[:, None] * normals
+    outside = MeshDistance(Mesh(vertices, triangles, np.zeros(len(vertices))))(grown).distance
+    assert np.percentile(outside, 99) < RESOLUTION / 2 and np.median(outside) > -0.005
 
 
 def test_a_room_closes_within_the_lattice_limit():

@@ -11,7 +11,7 @@ from vfc_gpis_ros.gpis.table import heights
 from vfc_gpis_ros.gpis.whole.evidence import Evidence
 
 _CONTACT_VARIANCE = 0.005**2
-_SPACING = 0.25  # between touches that are planned together, while there is room for it
+_SPACING = 0.35  # between touches that are planned together, while there is room for it
 _TRIED = 0.06  # a finger that has passed this close has already said what it can
 _OFF_TABLE = 3  # cells; a contact any lower would be taken for the table
 _SHAFT, _SAME_WAY = 3.0, 0.4
