@@ -9,8 +9,10 @@
     </include>
   </group>
 
-  <!-- The first start compiles for longer than many bags last. gpis_node offers its services only
-       when it is ready, so a call that changes nothing waits for it. -->
-  <let name="play" value='ros2 service call gpis/freeze std_srvs/srv/SetBool >/dev/null &amp;&amp; exec ros2 bag play "$0" --rate "$1" --delay 2 --clock'/>
+  <!-- The first start compiles for longer than many bags last. A node offers its services only
+       when it is ready, so a call that changes nothing waits for each. -->
+  <let name="play" value='ros2 service call vfc/reset std_srvs/srv/Trigger >/dev/null &amp;&amp;
+                          ros2 service call gpis/freeze std_srvs/srv/SetBool >/dev/null &amp;&amp;
+                          exec ros2 bag play "$0" --rate "$1" --delay 2 --clock'/>
   <executable name="bag" cmd="bash -c $(var play) $(var bag) $(var rate)" output="screen"/>
 </launch>
