@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from vfc_gpis_ros.arrays import Array
 
@@ -17,28 +19,42 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning, but
+# `isfinite`, which numba computes as x - x, is folded away: write abs(x) < inf.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
+_HIDDEN: dict[str, Any] = {"no_cpython_wrapper": True}
+_MERGED: dict[str, Any] = {**_HIDDEN, "forceinline": True, "_nrt": False}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from vfc_gpis_ros\.([\w.]+) import", re.MULTILINE)
 
 
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba watches only the function's own file, and would keep stale code from the others.
+        self._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own first imports all that compiling needs, which slows every start."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    # numba watches only the function's own file, and would keep stale code from the others.
-    compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
     """Compile a function that only other compiled code calls. It may allocate and return arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **_HIDDEN)(function))
 
 
 def inline(function: Function) -> Function:
@@ -47,8 +63,7 @@ def inline(function: Function) -> Function:
     Counting references to its array arguments would cost more than a small function's work.
     So it must neither allocate nor return an array.
     """
-    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **_MERGED)(function))
 
 
 def core_count() -> int:

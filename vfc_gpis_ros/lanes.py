@@ -146,7 +146,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     (kind, index_kind, *_), (array, index, *_) = signature.args, values
     given = [(index, index_kind)]
     if isinstance(index_kind, types.BaseTuple):
-        given = list(zip(cgutils.unpack_tuple(builder, index), index_kind, strict=True))
+        given = list(zip(cgutils.unpack_tuple(builder, index), signature.args[1], strict=True))
     start = [context.cast(builder, *each, types.intp) for each in given]
     end = [*start[:-1], builder.add(start[-1], start[-1].type(WIDTH - 1))]
     array = context.make_array(kind)(context, builder, array)
@@ -180,7 +180,8 @@ type_callable(columns_of_rows)(
 
 @lower_builtin(columns_of_rows, types.Array, types.intp, types.UniTuple)
 def _columns_of_rows(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array, start, origin = context.make_array(_POINTS)(context, builder, values[0]), *values[1:]
+    array, start, origin = values
+    array = context.make_array(_POINTS)(context, builder, array)
     for row in builder.add(start, start.type(WIDTH - 1)), start:
         index, checked = [row, row.type(0)], context.enable_boundscheck
         at = cgutils.get_item_pointer(context, builder, _POINTS, array, index, boundscheck=checked)

@@ -28,7 +28,7 @@ PRIOR_SIGMA_CELLS = 50  # the standard deviation of a distance far into unobserv
 BYTES_PER_BLOCK, BYTES_PER_CELL, CELLS_PER_BLOCK = 1500, 600, 12
 FREE_SPACE_BYTES = 48e6  # and as much again as the map takes
 MOST_TRAVEL = EXTENT - 3 * FARTHEST  # in cells; no sample from there leaves the grid
-EVERYWHERE =  np.array([[-np.inf] * 3, [np.inf] * 3])
+EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 class SeenSurface:

@@ -10,7 +10,8 @@ from vfc_gpis_ros.lanes import load, store
 
 Vector: TypeAlias = tuple[Any, Any, Any]
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]  # its rows
-single = np.float32  # a bare Python number would widen float32 arithmetic to float64
+single: Any = np.float32  # a bare Python number would widen float32 arithmetic to float64
+unsigned: Any = np.uint32  # numba checks a signed index for a negative one at each use
 
 
 @inline

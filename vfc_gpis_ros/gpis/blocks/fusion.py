@@ -21,10 +21,10 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     slot_of,
 )
 from vfc_gpis_ros.gpis.frames.samples import Samples
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
-    along, column,
+    along,
+    column,
     dot,
     minus,
     plus,
@@ -32,9 +32,13 @@ from vfc_gpis_ros.gpis.vectors import (
     set_vector,
     single,
     singles,
+    unsigned,
     vector,
 )
 
+# Cosines between a sample's normal and a cell's, for a cell in its own voxel and in the next.
+SAME_SIDE, SAME_LAYER = 0.2, 0.6
+COLUMN_REACH = 1.6
 MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
 MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
 
@@ -47,7 +51,7 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
     fraction = singles((x - base[0], y - base[1], z - base[2]))
     key, block = NONE, NONE
     for index in range(start, len(samples.weights)):
-        at = np.uint64(index)
+        at = unsigned(index)
         if samples.weights[at] == 0:
             continue
         smoothed, normal = plus(column(samples.smoothed, at), fraction), column(samples.normals, at)
@@ -95,7 +99,7 @@ def _floor(point: Vector) -> Vector:
 @inline
 def _facing(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
     """The voxel's cell that faces the way of `normal`, if it has one."""
-    found, best = NONE, single(P[2])
+    found, best = NONE, single(SAME_SIDE)
     if block != NONE:
         for side in range(2):
             member = grid.slots[block, slot_of(voxel) + side]
@@ -125,7 +129,7 @@ def _in_column(grid: Grid, base: Vector, point: Vector, normal: Vector) -> tuple
             cell = grid.cells[number]
             position = plus(vector(cell.position), singles(minus(corner_of(other), base)))
             apart = abs(dot(minus(point, position), normal))
-            if apart < P[3] and dot(vector(cell.normal), normal) > 0.6:
+            if apart < COLUMN_REACH and dot(vector(cell.normal), normal) > SAME_LAYER:
                 return block, number
     return NONE, NONE
 
@@ -147,7 +151,7 @@ def _count_frame(cell: Any, frame: int, pose_variance: float) -> None:
     if cell.last_frame == frame:
         return
     cell.last_frame = frame
-    cell.evidence = min(cell.evidence + 1, int(P[4]))
+    cell.evidence = min(cell.evidence + 1, MOST_EVIDENCE)
     if cell.frames < MEMORY:
         cell.frames += single(1)
     else:

@@ -10,7 +10,16 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.vectors import along, column, columns, dot, minus, single, store_columns
+from vfc_gpis_ros.gpis.vectors import (
+    along,
+    column,
+    columns,
+    dot,
+    minus,
+    single,
+    store_columns,
+    unsigned,
+)
 from vfc_gpis_ros.lanes import (
     WIDTH,
     Lanes,
@@ -47,7 +56,9 @@ class Gp(NamedTuple):
 def empty_gp() -> Gp:
     rows = np.zeros((12, _ROOM), single)
     factor, inverse = np.zeros((_ROOM, _ROOM), single), np.zeros((_ROOM, WIDTH), single)
-    return Gp(rows[6:9], rows[0], rows[1], rows[2], factor, rows[3], rows[4], inverse, rows[5], rows[9:])
+    return Gp(
+        rows[6:9], rows[0], rows[1], rows[2], factor, rows[3], rows[4], inverse, rows[5], rows[9:]
+    )
 
 
 @inline
@@ -63,7 +74,7 @@ def factorise(gp: Gp, count: int, prior_variance: float) -> None:
         for left in range(top & -WIDTH, rows + 1, WIDTH):
             a, b = _covariance(gp, top, left, rows), _covariance(gp, top + 1, left, rows)
             c, d = _covariance(gp, top + 2, left, rows), _covariance(gp, top + 3, left, rows)
-            at = np.uint32(top), np.uint32(top + 1), np.uint32(top + 2), np.uint32(top + 3)
+            at = unsigned(top), unsigned(top + 1), unsigned(top + 2), unsigned(top + 3)
             for above in range(top):
                 known = load(u, (above, left))
                 a -= known * u[above, at[0]]
@@ -80,7 +91,7 @@ def factorise(gp: Gp, count: int, prior_variance: float) -> None:
 @inline
 def _covariance(gp: Gp, row: int, left: int, last: int) -> Lanes:
     """Sixteen entries of a row of [A | values]."""
-    at = np.uint32(row)
+    at = unsigned(row)
     offset = minus(columns(gp.points, left), column(gp.points, at))
     square = dot(offset, offset)
     kernel = 1 + square * (root(square) * (2 / SPAN**3) - 3 / SPAN**2)
@@ -91,7 +102,7 @@ def _covariance(gp: Gp, row: int, left: int, last: int) -> Lanes:
 
 @inline
 def _finish_row(gp: Gp, row: int, left: int, remainder: Lanes) -> Lanes:
-    at = np.uint32(row)
+    at = unsigned(row)
     if left <= row:
         store(gp.factor, (row, left), remainder)
         gp.pivots[at] = single(1) / np.sqrt(max(gp.factor[at, at], gp.ridge[at]))
@@ -113,7 +124,7 @@ def solve(gp: Gp, count: int) -> None:
             known = load(gp.weights, left)
             a, b = a - known * load(u, (top, left)), b - known * load(u, (top + 1, left))
             c, d = c - known * load(u, (top + 2, left)), d - known * load(u, (top + 3, left))
-        i, j, k, m = np.uint32(top), np.uint32(top + 1), np.uint32(top + 2), np.uint32(top + 3)
+        i, j, k, m = unsigned(top), unsigned(top + 1), unsigned(top + 2), unsigned(top + 3)
         z = total(d) * gp.pivots[m]
         y = (total(c) - u[k, m] * z) * gp.pivots[k]
         x = (total(b) - u[j, m] * z - u[j, k] * y) * gp.pivots[j]
@@ -131,7 +142,7 @@ def invert_tail(gp: Gp, start: int, count: int) -> None:
         for row in range(end - 1, start - 1, -1):
             entries = where(magnitude(lane_numbers() + (left - row)) < 0.5, 1, 0)
             for below in range(end - 1, row, -1):
-                entries -= load(gp.inverse, (below, 0)) * gp.factor[row, np.uint32(below)]
+                entries -= load(gp.inverse, (below, 0)) * gp.factor[row, unsigned(below)]
             entries *= gp.pivots[row]
             store(gp.inverse, (row, 0), entries)
             gp.precision[row] += total(entries * entries)

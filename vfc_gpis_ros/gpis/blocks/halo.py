@@ -7,7 +7,6 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     column,
@@ -18,10 +17,12 @@ from vfc_gpis_ros.gpis.vectors import (
     single,
     singles,
     unit,
+    unsigned,
     vector,
 )
 
-HALO = 2.2  # how far a GP looks beyond the box round its block's cells
+SCATTER_SCALE = 3.0  # neighbours share the scatter, so it averages away slowly
+HALO = 2.5  # how far a GP looks beyond the box round its block's cells
 FELT_ACROSS, FELT_ALONG = 1.5, 3.0  # a felt cell overrules the seen ones this near
 
 
@@ -43,7 +44,9 @@ def empty_halo() -> Halo:
     room = 27 * SLOTS
     rows = np.empty((8, room), single)
     indices = np.empty((4, room + 8), np.uint32)
-    return Halo(indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2], indices[3])
+    return Halo(
+        indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2], indices[3]
+    )
 
 
 @inline
@@ -54,20 +57,20 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
         x, y, z = vector(grid.cells[grid.members[block, member]].position)
         low = min(low[0], x), min(low[1], y), min(low[2], z)
         high = max(high[0], x), max(high[1], y), max(high[2], z)
-    count, felt, reach = 0, 0, P[8] * P[8]
+    count, felt, reach = 0, 0, single(HALO**2)
     for turn in range(27):
         neighbour = (turn + HOME) % 27
         other, shift = grid.neighbours[block, neighbour], singles(shift_to(neighbour))
         for member in range(0 if other == NONE else grid.sizes[other]):
-            number = np.uint32(grid.members[np.uint32(other), member])
-            cell, at = grid.cells[number], np.uint32(count)
+            number = unsigned(grid.members[unsigned(other), member])
+            cell, at = grid.cells[number], unsigned(count)
             point = plus(vector(cell.position), shift)
             halo.numbers[at], halo.gaps[at] = number, _gap(point, low, high)
             set_column(halo.points, at, point)
             count += (halo.gaps[at] < reach) | (cell.felt > 0)
             felt += cell.felt
     for index in range(count):
-        cell = grid.cells[np.uint32(halo.numbers[index])]
+        cell = grid.cells[unsigned(halo.numbers[index])]
         set_column(halo.normals, index, unit(vector(cell.normal)))
         halo.noise[index], halo.felt[index] = cell_noise(cell), cell.felt
     if felt:
@@ -78,7 +81,9 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
 @inline
 def cell_noise(cell: Any) -> float:
     """The variance of a cell's mean: from noise within frames, and from scatter between them."""
-    return (single(1) + P[13] * max(cell.scatter, single(0)) / cell.frames) / cell.weight
+    return (
+        single(1) + single(SCATTER_SCALE) * max(cell.scatter, single(0)) / cell.frames
+    ) / cell.weight
 
 
 @inline

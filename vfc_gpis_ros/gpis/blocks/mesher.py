@@ -4,6 +4,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import in_parallel, inline, kernel, shares_of
+from vfc_gpis_ros.gpis.blocks.cubes import EDGES
 from vfc_gpis_ros.gpis.blocks.grid import (
     NONE,
     RESHAPED,
@@ -17,7 +18,7 @@ from vfc_gpis_ros.gpis.blocks.grid import (
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table
 from vfc_gpis_ros.gpis.mesh import Mesh
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, vector
+from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, unsigned, vector
 
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
 
@@ -137,12 +138,12 @@ def _copy(
 ) -> None:
     to.sizes[block, 0], to.sizes[block, 1] = source.sizes[patch, 0], source.sizes[patch, 1]
     for index in range(source.sizes[patch, 0]):
-        to.vertices[np.uint64(at[0] + index)] = source.vertices[np.uint64(start[0] + index)]
+        to.vertices[unsigned(at[0] + index)] = source.vertices[unsigned(start[0] + index)]
     for index in range(source.sizes[patch, 1]):
         set_row(
             to.triangles,
-            np.uint64(at[1] + index),
-            row(source.triangles, np.uint64(start[1] + index)),
+            unsigned(at[1] + index),
+            row(source.triangles, unsigned(start[1] + index)),
         )
 
 
@@ -155,7 +156,7 @@ def _welded(
     vertices, variance = np.empty((room, 3)), np.empty(room)
     triangles = np.empty((len(patches.triangles), 3), np.int32)
     table = np.full(2 << int(np.log2(room + 1)), np.int32(NONE))
-    keys, numbers = np.empty(room, np.int64), np.empty(6 * 128, np.int32)
+    keys, numbers = np.empty(room, np.int64), np.empty(EDGES, np.int32)
     count, at = 0, (0, 0)
     for block in range(len(patches.sizes)):
         corner = plus(row(corners, block), vector(anchor))
@@ -172,7 +173,7 @@ def _welded(
             variance[count] = vertex.variance * resolution**2
             count += 1
         for index in range(at[1], at[1] + patches.sizes[block, 1]):
-            a, b, c = row(patches.triangles, np.uint64(index))
-            set_row(triangles, np.uint64(index), (numbers[a], numbers[b], numbers[c]))
+            a, b, c = row(patches.triangles, unsigned(index))
+            set_row(triangles, unsigned(index), (numbers[a], numbers[b], numbers[c]))
         at = _after(patches, block, at)
     return vertices[:count], triangles, variance[:count]

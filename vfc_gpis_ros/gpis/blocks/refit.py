@@ -17,7 +17,6 @@ from vfc_gpis_ros.gpis.blocks.gp import (
 from vfc_gpis_ros.gpis.blocks.grid import RESHAPED, SAMPLED, STALE, Grid, mark_round
 from vfc_gpis_ros.gpis.blocks.halo import Halo, cell_noise, empty_halo, gather
 from vfc_gpis_ros.gpis.blocks.sheets import DONE, OFF_SURFACE, WAITING, Sheet, label_sheet
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     along,
     column,
@@ -31,11 +30,13 @@ from vfc_gpis_ros.gpis.vectors import (
     vector,
 )
 
-FEWEST_CELLS = 6  # a smaller sheet is a floater, unless it was felt
+FEWEST_CELLS = 5  # a smaller sheet is a floater, unless it was felt
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
 MOST_MOVE = 1.0
 FELT_TRUST = 8.0  # that of a cell seen in as many frames as the map remembers
-LEAST_SIGMA = 0.01
+# These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
+# several surfels, and a few frames' scatter understates the error of their mean.
+FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.35, 4.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 
 
@@ -48,7 +49,7 @@ def stale_blocks(grid: Grid) -> Array:
             drift, new_cells = _drift(grid, block)
             if new_cells >= UPHEAVAL:
                 mark_round(grid, block, STALE)
-            elif new_cells or drift > P[21] * grid.sizes[block]:
+            elif new_cells or drift > MOST_DRIFT * grid.sizes[block]:
                 grid.changes[block] |= STALE
     for block in range(len(stale)):
         if grid.changes[block] & STALE and grid.sizes[block]:
@@ -92,11 +93,11 @@ def refit(grid: Grid, blocks: Array) -> None:
         for seed in range(own):
             if halo.stages[seed] == WAITING:
                 sheet, number = label_sheet(halo, own, count, seed, gp), halo.numbers[seed]
-                if sheet.count - OFF_SURFACE >= P[46] or grid.cells[number].felt:
-                    factorise(gp, sheet.count, sheet.prior_variance)
-                    solve(gp, sheet.count)
-                    invert_tail(gp, sheet.targets, sheet.count)
-                    find_gradients(gp, sheet.targets, sheet.count)
+                if sheet.end - OFF_SURFACE >= FEWEST_CELLS or grid.cells[number].felt:
+                    factorise(gp, sheet.end, sheet.prior_variance)
+                    solve(gp, sheet.end)
+                    invert_tail(gp, sheet.targets, sheet.end)
+                    find_gradients(gp, sheet.targets, sheet.end)
                     _write_surfels(grid, halo, gp, sheet)
 
 
@@ -107,7 +108,7 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
     set_vector(first.sheet_middle, sheet.middle)
     set_vector(first.sheet_normal, sheet.normal)
     between_frames = _variance_between_frames(grid, halo, sheet)
-    for label in range(sheet.targets, sheet.count):
+    for label in range(sheet.targets, sheet.end):
         number = halo.numbers[halo.sources[label]]
         cell, surfel = grid.cells[number], grid.surfels[number]
         gradient = plus(sheet.normal, column(gp.gradients, label))
@@ -120,16 +121,18 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
         position = along(vector(cell.position), vector(surfel.normal), -value / slope)
         set_vector(surfel.position, position)
         # An error that a frame's pixels share is not lessened by the neighbours, only by frames.
-        shared = P[19] * between_frames / cell.frames + cell.pose_variance
-        surfel.variance = P[18] * max(fitted, single(0)) / (slope * slope) + shared + P[28] ** 2
-        surfel.blur = between_frames + P[58] * fitted
+        shared = SHARED_SCALE * between_frames / cell.frames + cell.pose_variance
+        surfel.variance = (
+            FITTED_SCALE * max(fitted, single(0)) / (slope * slope) + shared + LEAST_SIGMA**2
+        )
+        surfel.blur = between_frames
         surfel.trust = single(FELT_TRUST) if cell.felt else np.sqrt(cell.frames)
 
 
 @inline
 def _variance_between_frames(grid: Grid, halo: Halo, sheet: Sheet) -> float:
     scatter = weight = single(0)
-    for label in range(sheet.targets, sheet.count):
+    for label in range(sheet.targets, sheet.end):
         cell = grid.cells[halo.numbers[halo.sources[label]]]
         scatter, weight = scatter + cell.scatter, weight + cell.weight
     return max(scatter / weight, single(0))

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from vfc_gpis_ros.compiled import inline
 from vfc_gpis_ros.gpis.blocks.gp import MOST_LABELS, Gp
-from vfc_gpis_ros.gpis.blocks.halo import Halo
-from vfc_gpis_ros.gpis.tune import P
+from vfc_gpis_ros.gpis.blocks.halo import HALO, Halo
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
@@ -28,11 +27,18 @@ from vfc_gpis_ros.gpis.vectors import (
 )
 
 # The off-surface labels set only the slope of f. Nearer or surer, they would flatten the sheet.
-OFFSET, OFFSET_SIGMA = 3.5, 0.4
+OFFSET, OFFSET_SIGMA = 2.6, 0.9
 OFF_SURFACE = 2
 MOST_TARGETS = 40
 # A sheet corrects the block's cells that face within the first cosine, and learns from the second.
-TARGET_COSINE, HALO_COSINE = 0.5, 0.2
+TARGET_COSINE, HALO_COSINE = 0.85, 0.6
+LAYER, FLARE = (
+    0.7,
+    0.2,
+)  # a cell's squared height is under the first, plus this share of its range's
+# The prior variance is PRIOR_SCALE times the cells' mean noise, times their mean squared misfit in
+# sigmas beyond NOISE_MISFIT, plus LEAST_MISFIT. It is large, as k varies little over a block.
+PRIOR_SCALE, NOISE_MISFIT, LEAST_MISFIT = 230.0, 0.65, 0.12
 WAITING, TARGETED, DONE = 0, 1, 2
 
 
@@ -40,7 +46,7 @@ class Sheet(NamedTuple):
     """The GP's labels are the off-surface ones, then the halo's cells, then the targets."""
 
     targets: int  # where the cells that this sheet corrects begin
-    count: int
+    end: int
     middle: Vector
     normal: Vector
     prior_variance: float
@@ -58,8 +64,8 @@ def label_sheet(halo: Halo, own: int, count: int, seed: int, gp: Gp) -> Sheet:
     for label in range(OFF_SURFACE, end):
         gp.values[label] = dot(minus(middle, column(gp.points, label)), normal)
     for label in range(OFF_SURFACE):
-        set_column(gp.points, label, along(middle, normal, P[11] * single(1 - 2 * label)))
-        gp.values[label], gp.noise[label] = 0, P[12] ** 2
+        set_column(gp.points, label, along(middle, normal, single(OFFSET * (1 - 2 * label))))
+        gp.values[label], gp.noise[label] = 0, OFFSET_SIGMA**2
     return Sheet(targets, end, middle, normal, _prior_variance(gp, end))
 
 
@@ -69,7 +75,7 @@ def _mean_of_alike(halo: Halo, own: int, seed: int) -> tuple[Vector, Vector]:
     count = single(0)
     for index in range(seed, own):
         cosine = dot(column(halo.normals, index), column(halo.normals, seed))
-        share = single((halo.stages[index] == WAITING) & (cosine > P[9]))
+        share = single((halo.stages[index] == WAITING) & (cosine > TARGET_COSINE))
         normal = along(normal, column(halo.normals, index), share)
         centre, count = along(centre, column(halo.points, index), share), count + share
     return times(centre, single(1) / count), unit(normal)
@@ -82,17 +88,17 @@ def _choose_cells(
     """Where the targets begin and end. The halo narrows until the labels fit."""
     targets = 0
     for index in range(seed, own):
-        belongs = index == seed or _belongs(halo, index, seed, centre, normal, P[9])
+        belongs = index == seed or _belongs(halo, index, seed, centre, normal, TARGET_COSINE)
         if belongs and halo.stages[index] == WAITING and targets < MOST_TARGETS:
             halo.stages[index] = TARGETED
             targets += 1
-    reach, start = P[8] * P[8], MOST_LABELS
+    reach, start = single(HALO**2), MOST_LABELS
     while start + targets > MOST_LABELS:
         start = OFF_SURFACE
         for index in range(count):
             halo.sources[start] = index
             near = (halo.gaps[index] < reach) & (halo.stages[index] != TARGETED)
-            start += near & _belongs(halo, index, seed, centre, normal, P[10])
+            start += near & _belongs(halo, index, seed, centre, normal, HALO_COSINE)
         reach = single(0.7) * reach - single(0.1)
     end = start
     for index in range(seed, own):
@@ -103,14 +109,20 @@ def _choose_cells(
 
 
 @inline
-def _belongs(halo: Halo, index: int, seed: int, centre: Vector, normal: Vector, cosine: float) -> bool:
+def _belongs(
+    halo: Halo, index: int, seed: int, centre: Vector, normal: Vector, cosine: float
+) -> bool:
     """Whether a cell faces the sheet's way and is not on another layer before or behind it.
 
     Felt and seen cells never share a sheet, or the many seen ones would outvote a contact.
     """
     offset = minus(column(halo.points, index), centre)
-    level = dot(offset, normal) ** 2 < P[23] * (single(1) + single(0.3) * dot(offset, offset))
-    return bool((dot(column(halo.normals, index), normal) > cosine) & level & (halo.felt[index] == halo.felt[seed]))
+    level = dot(offset, normal) ** 2 < single(LAYER) + single(FLARE) * dot(offset, offset)
+    return bool(
+        (dot(column(halo.normals, index), normal) > cosine)
+        & level
+        & (halo.felt[index] == halo.felt[seed])
+    )
 
 
 @inline
@@ -146,4 +158,5 @@ def _prior_variance(gp: Gp, count: int) -> float:
         misfit += gp.values[label] ** 2 / gp.noise[label]
         total += single(1) / gp.noise[label]
     cells = single(count - OFF_SURFACE)
-    return P[15] * (max(misfit - P[24] * cells, single(0)) + P[25] * cells) / total
+    excess = max(misfit - NOISE_MISFIT * cells, single(0))
+    return single(PRIOR_SCALE * (excess + LEAST_MISFIT * cells) / total)

@@ -10,30 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import inline, kernel, step
-from vfc_gpis_ros.gpis.frames.gaps import fill_gaps
-from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along
+from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.gpis.frames.layers import Projected, peel
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains
+from vfc_gpis_ros.gpis.frames.statistics import typical_depth
 from vfc_gpis_ros.gpis.frames.tiles import (
-    BORDER,
     FARTHEST,
     GOLDEN,
     NEAREST,
-    Tiles,
-    coarsening,
-    deposit,
-    empty_if_mixed,
-    empty_tiles,
-    smallest_jump,
-    sums_to_means,
-    typical_depth,
 )
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     Matrix,
-    Vector,
     along,
-    column,
-    columns,
     dot,
     minus,
     plus,
@@ -49,12 +37,9 @@ from vfc_gpis_ros.gpis.vectors import (
 from vfc_gpis_ros.lanes import (
     WIDTH,
     columns_of_rows,
-    floor,
     greater,
-    lane_numbers,
     least,
     lesser,
-    load,
     root,
     spread,
     store,
@@ -62,10 +47,9 @@ from vfc_gpis_ros.lanes import (
     where,
 )
 
+TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
-MOST_TILES = 2_000_000
-TILES_PER_POINT = 4  # at most, so that memory follows the cloud and not its extent
 HIDDEN_SHARE = 0.1  # edges alone hide fewer points than this behind others in their tiles
 MOST_LAYERS = 8
 CUBE = np.concatenate([np.eye(3), -np.eye(3)])
@@ -79,14 +63,6 @@ class Cloud(NamedTuple):
     box: Array  # the crop box, in cells
 
 
-class Projected(NamedTuple):
-    axes: Array  # (3, 3) columns: right, down, forward
-    points: Array  # (3, N) float32: x / z, y / z, 1 / z; the last is 0 for a point left out
-    extent: Array  # (2, 2): the least and greatest x / z and y / z
-    inside: int
-    outside: int
-
-
 def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
     """Each frame, and whether it is a front layer, whose rays show free space."""
     forward, angle = _survey(cloud)
@@ -96,7 +72,7 @@ def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
         for layer in range(MOST_LAYERS):
             if left <= HIDDEN_SHARE * face.inside:
                 break
-            frame, left = _peel(face, left, cloud.origin, angle, layer == 0)
+            frame, left = peel(face, left, cloud.origin, angle, layer == 0)
             yield frame, layer == 0
 
 
@@ -115,7 +91,7 @@ def _survey(cloud: Cloud) -> tuple[Array, float]:
             if contains(cloud.box, plus(singles(cloud.origin), ray)):
                 ranges[count] = length
                 count += 1
-    angle = P[44] / typical_depth(ranges[:count]) if count else 0.0
+    angle = TILE / typical_depth(ranges[:count]) if count else 0.0
     return np.array(unit(forward)), min(angle, COARSEST_TILE)
 
 
@@ -158,89 +134,3 @@ def _projected(cloud: Cloud, direction: Array, widest: float) -> Projected:
     extent[0, 0], extent[0, 1] = least(low_x), least(low_y)
     extent[1, 0], extent[1, 1] = -least(0 - high_x), -least(0 - high_y)
     return Projected(axes, points, extent, int(total(inside)), int(total(returns - inside)))
-
-
-@kernel
-def _peel(face: Projected, count: int, origin: Array, angle: float, bridged: bool) -> tuple[Frame, int]:
-    """The frame of the frontmost of `count` points. Those behind stay in `face`, counted."""
-    low = face.extent[0, 0], face.extent[0, 1]
-    width, height = face.extent[1, 0] - low[0], face.extent[1, 1] - low[1]
-    most = min(TILES_PER_POINT * count + 4096, MOST_TILES)
-    angle = max(angle, np.sqrt(width * height / most), max(width, height) / np.sqrt(8 * most), 1e-6)
-    homes = np.empty(face.points.shape[1], single)
-    for is_last in False, True:
-        # The spare tile on each side takes what rounding puts past the extent.
-        tiles = empty_tiles(int(height / angle) + 3, int(width / angle) + 3)
-        corner = single(low[0] - (BORDER + 1) * angle), single(low[1] - (BORDER + 1) * angle)
-        _sum_into(tiles, face.points, corner, single(1 / angle), homes)
-        factor = min(coarsening(tiles, angle), 4)
-        if is_last or factor < 1.25:
-            break
-        angle *= factor
-    jump = smallest_jump(tiles, angle)
-    behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
-    sums_to_means(tiles)
-    if bridged:
-        fill_gaps(tiles, jump)
-
-    rays = np.empty((3, 3))
-    right, down, forward = column(face.axes, 0), column(face.axes, 1), column(face.axes, 2)
-    set_column(rays, 0, times(right, angle))
-    set_column(rays, 1, times(down, angle))
-    set_column(rays, 2, along(along(forward, right, corner[0]), down, corner[1]))
-    return Frame(pinhole_along(origin, rays), tiles, jump), behind
-
-
-@step
-def _sum_into(tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array) -> None:
-    """As `deposit` does, with a tile's six numbers in one set of lanes. `homes` gets each point's
-    tile, or 0 for a point that is left out."""
-    rows, width = tiles.q.shape
-    for start in range(0, len(homes), WIDTH):
-        start = min(start, len(homes) - WIDTH)
-        u, v, q = _in_tiles(columns(points, start), corner, scale)
-        store(homes, start, where(q > 0, floor(v) * width + floor(u), 0))
-    sums, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
-    sums = sums[-np.int64(sums.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
-    lane = lane_numbers()
-    for index in range(len(homes)):
-        home, (x, y, q) = np.uint32(homes[index]), column(points, index)
-        point = where(lane < 1, x, where(lane < 2, y, where(lane < 3, 1, q)))
-        old = load(sums, home * WIDTH)
-        extreme = where(lane < 5, greater(old, point), lesser(old, point))
-        new = where(lane < 4, old + point, extreme)
-        store(sums, home * WIDTH, where(spread(np.int32(is_used[home])) > 0, new, point))
-        is_used[home] = True
-    for v in range(BORDER, rows - BORDER):
-        for u in range(width):
-            if is_used[v * width + u]:
-                at, its = (v, u), sums[(v * width + u) * WIDTH :]
-                tiles.u[at] = (its[0] - its[2] * corner[0]) * scale
-                tiles.v[at] = (its[1] - its[2] * corner[1]) * scale
-                tiles.points[at], tiles.q[at], tiles.front[at], tiles.back[at] = its[2], its[3], its[4], its[5]
-
-
-@step
-def _keep_fronts(
-    tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array, jump: float
-) -> int:
-    rows, width = tiles.q.shape
-    mixed, behind = np.empty(rows * width, np.bool_), 0
-    for v in range(rows):
-        for u in range(width):
-            mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
-    for index in range(len(homes)):
-        home = np.uint32(homes[index])
-        if mixed[home]:
-            at = home // np.uint32(width), home % np.uint32(width)
-            if points[2, index] < tiles.back[at]:
-                behind += 1
-                continue
-            deposit(tiles, at, _in_tiles(column(points, index), corner, scale))
-        points[2, index] = 0
-    return behind
-
-
-@inline
-def _in_tiles(point: Vector, corner: tuple[float, float], scale: float) -> Vector:
-    return (point[0] - corner[0]) * scale, (point[1] - corner[1]) * scale, point[2]

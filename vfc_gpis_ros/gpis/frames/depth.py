@@ -5,23 +5,30 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
 from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along, tile_angle
+from vfc_gpis_ros.gpis.frames.statistics import jump_and_coarsening, typical_depth
 from vfc_gpis_ros.gpis.frames.tiles import (
     BORDER,
     FARTHEST,
     NEAREST,
     Tiles,
-    coarsening,
     deposit,
     empty_if_mixed,
     empty_tiles,
-    smallest_jump,
     sums_to_means,
-    typical_depth,
 )
-from vfc_gpis_ros.gpis.tune import P
-from vfc_gpis_ros.gpis.vectors import along, column, matrix_of, product, set_row, single, singles
+from vfc_gpis_ros.gpis.vectors import (
+    along,
+    column,
+    matrix_of,
+    product,
+    set_row,
+    single,
+    singles,
+    unsigned,
+)
 from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
 
+TILE = 0.55  # a tile's side at the frame's typical depth
 FEWEST_TILES = 24  # across the image, so that planes can be fitted however coarse the cells are
 
 
@@ -37,17 +44,18 @@ def depth_frame(
     """`depth` is float32 metres and at least 16 wide. `origin` and the crop `box` are in cells."""
     largest = max(depth.shape[1] // FEWEST_TILES, 1)
     depth, left, top = _round_returns(depth)
-    side = _tile_side(depth, _rays(camera, rotation, np.int64(1), left, top), origin, resolution, box)
+    side = _tile_side(depth, _rays(camera, rotation, 1.0, left, top), origin, resolution, box)
     side = min(side, largest)
     for is_last in False, True:
         shift = BORDER * side + 0.5
-        pinhole = pinhole_along(origin, _rays(camera, rotation, side, left - shift, top - shift))
+        rays = _rays(camera, rotation, float(side), left - shift, top - shift)
+        pinhole = pinhole_along(origin, rays)
         tiles = _summed(depth, resolution, side)
-        wanted = int(side * min(coarsening(tiles, tile_angle(pinhole)), 4) + 0.5)
+        jump, coarsening = jump_and_coarsening(tiles, tile_angle(pinhole))
+        wanted = int(side * coarsening + 0.5)
         if is_last or wanted <= side:
             break
         side = wanted
-    jump = smallest_jump(tiles, tile_angle(pinhole))
     for row in range(BORDER, tiles.q.shape[0] - BORDER):
         for place in range(BORDER, tiles.q.shape[1] - BORDER):
             if empty_if_mixed(tiles, row, place, jump):
@@ -87,7 +95,7 @@ def _has_return(depth: DepthImage, y: int, x: int) -> bool:
 
 
 @step
-def _rays(camera: CameraMatrix, rotation: Array, side: int, left: float, top: float) -> Array:
+def _rays(camera: CameraMatrix, rotation: Array, side: float, left: float, top: float) -> Array:
     """The matrix from (u, v, 1) to the world's ray through pixel side * (u, v) + (left, top)."""
     fx, skew, fy = camera[0, 0], camera[0, 1], camera[1, 1]
     rays = np.empty((3, 3))
@@ -116,7 +124,7 @@ def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float,
         return 1
     x, y, z = column(rays, 0)
     footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
-    return max(1, int(P[37] / footprint + 0.3))
+    return max(1, int(TILE / footprint + 0.3))
 
 
 @step
@@ -137,7 +145,8 @@ def _summed(depth: DepthImage, resolution: float, side: int) -> Tiles:
 
 @inline
 def _sum_down(
-    depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles) -> bool:
+    depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles
+) -> bool:
     """Returns whether any of these columns has a return."""
     points = v = q = front = spread(0)
     back = spread(np.inf)
@@ -164,7 +173,7 @@ def _sum_across(band: Tiles, left: int, right: int, side: int, tiles: Tiles, row
     back = single(np.inf)
     x = left
     while x < right:
-        at = 0, np.uint32(x)
+        at = 0, unsigned(x)
         if band.points[at] > 0:
             points += band.points[at]
             u += band.points[at] * _place(x, side)
@@ -192,5 +201,5 @@ def _refill_front(
 
 
 @inline
-def _place(pixel: int, side: int) -> np.float32:
+def _place(pixel: int, side: int) -> float:
     return (single(pixel) + single(0.5)) / single(side) + single(BORDER)

@@ -7,7 +7,8 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.frames.tiles import Tiles, typical
+from vfc_gpis_ros.gpis.frames.statistics import typical
+from vfc_gpis_ros.gpis.frames.tiles import Tiles
 from vfc_gpis_ros.gpis.vectors import single
 
 SPARSE_SHARE, FEWEST_GAPS = 0.35, 20  # of the tiles have a gap after them, in a sparse frame

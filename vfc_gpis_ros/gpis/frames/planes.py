@@ -6,12 +6,14 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles, typical
-from vfc_gpis_ros.gpis.tune import P
+from vfc_gpis_ros.gpis.frames.statistics import typical
+from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.gpis.vectors import Vector, along, minus, plus, single, times
 from vfc_gpis_ros.lanes import WIDTH, Lanes, first, load, magnitude, spread, store, where
 
-FEWEST_NEIGHBOURS = 5  # of 25; a flying pixel or a stray point has fewer
+FEWEST_TILES = 6  # of 25; a flying pixel or a stray point has fewer on its surface
+OUTER_WEIGHT = 0.18  # the outer ring steadies the plane; at full weight it would round thin things
+IN_LINE = 0.25  # of a jump
 BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
 BAND_SHIFT = 22
 BAND_PRIOR = 10  # the whole frame's noise counts as this many residuals in each band
@@ -41,19 +43,19 @@ def fitted_planes(tiles: Tiles, jump: float) -> Planes:
 def _fit(tiles: Tiles, row: int, column: int, jump: float, planes: Planes) -> None:
     """Least squares over those of the 5 x 5 tiles that lie on the middle one's surface."""
     middle = _tiles_at(tiles, row, column)
-    support = spread(1)
     limit, zero = jump * middle[2], spread(0)
-    count, sums, by_u, by_v = spread(1), (zero, zero, zero), (zero, zero, zero), (zero, zero, zero)
+    support = count = spread(1)
+    sums = by_u = by_v = zero, zero, zero
     for index in range(12):
         down, right = index // 5 - 2, index % 5 - 2
         one = minus(_tiles_at(tiles, row + down, column + right), middle)
         other = minus(_tiles_at(tiles, row - down, column - right), middle)
         # However steep the surface, two opposite neighbours in line with the middle are on it.
-        in_line = magnitude(one[2] + other[2]) < P[40] * limit
-        reach = limit * (1.0 if max(abs(down), abs(right)) == 1 else P[41])
+        in_line = magnitude(one[2] + other[2]) < IN_LINE * limit
+        ring = max(abs(down), abs(right))
         for offset in one, other:
-            joined = (in_line | (magnitude(offset[2]) < reach)) & (offset[2] + middle[2] > 0)
-            weight = where(joined, 1 if max(abs(down), abs(right)) == 1 else P[38], 0)
+            joined = (in_line | (magnitude(offset[2]) < ring * limit)) & (offset[2] + middle[2] > 0)
+            weight = where(joined, 1.0 if ring == 1 else OUTER_WEIGHT, 0)
             support += where(joined, 1, 0)
             weighted = times(offset, weight)
             count, sums = count + weight, plus(sums, weighted)
@@ -65,7 +67,7 @@ def _fit(tiles: Tiles, row: int, column: int, jump: float, planes: Planes) -> No
     scale = 1 / (uu * vv - uv * uv)
     per_u, per_v = (vv * uq - uv * vq) * scale, (uu * vq - uv * uq) * scale
     q: Lanes = middle[2] + mean[2] - per_u * mean[0] - per_v * mean[1]
-    store(planes.q, (row, column), where((middle[2] > 0) & (support >= P[39]), q, 0))
+    store(planes.q, (row, column), where((middle[2] > 0) & (support >= FEWEST_TILES), q, 0))
     store(planes.per_u, (row, column), per_u)
     store(planes.per_v, (row, column), per_v)
 
@@ -88,7 +90,7 @@ def relative_noise(tiles: Tiles, planes: Planes) -> Array:
     residuals, bands, count = np.empty(room, single), np.empty(room, np.int32), 0
     for row in range(BORDER, rows - BORDER, stride):
         for column in range(BORDER, columns - BORDER, 2):
-            a, b = (row, column), (row, column + int(P[53]))
+            a, b = (row, column), (row, column + 1)
             if min(planes.q[a], planes.q[b]) > 0 and min(tiles.points[a], tiles.points[b]) >= 1:
                 difference = tiles.q[a] - planes.q[a] - tiles.q[b] + planes.q[b]
                 expected = np.sqrt(single(1) / tiles.points[a] + single(1) / tiles.points[b])

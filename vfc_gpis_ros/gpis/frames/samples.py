@@ -9,7 +9,6 @@ from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, Planes, fitted_planes, relative_noise
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
-from vfc_gpis_ros.gpis.tune import P
 from vfc_gpis_ros.gpis.vectors import (
     along,
     dot,
@@ -20,6 +19,7 @@ from vfc_gpis_ros.gpis.vectors import (
     store_columns,
     times,
     transposed_product,
+    unsigned,
 )
 from vfc_gpis_ros.lanes import (
     WIDTH,
@@ -41,7 +41,7 @@ LEAST_SIGMA = 0.04  # a cell cannot hold a surface more finely than this
 LATERAL_SHARE = 0.22  # the variance across a ray over that along it
 GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels between two surfaces
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
-SPACING = 2.4  # a tile that is longer than this on the surface gives several samples
+SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
 LONGEST_TILE = 16.0  # beyond this, the beams lie too far apart to tell what is between them
 MOST_SAMPLES = 16_000_000
 
@@ -67,7 +67,9 @@ def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
         samples = Samples(frame.pinhole.origin, rows[0:3], rows[3:6], rows[6:9], rows[9])
         count = _fill(samples, frame, planes, relative, noise, box)
         if count <= room:
-            return Samples(samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count]), relative
+            return Samples(
+                samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count]
+            ), relative
         if count > MOST_SAMPLES:
             raise ValueError(
                 "One frame covers more than 16 million cells. Check the unit of its depth, "
@@ -85,7 +87,7 @@ def _fill(
     noises, count = np.empty(columns, single), 0
     for v in range(BORDER, rows - BORDER):
         for u in range(columns):
-            noises[u] = relative[np.uint32(bits[v, u] >> BAND_SHIFT)]
+            noises[u] = relative[unsigned(bits[v, u] >> BAND_SHIFT)]
         for u in range(BORDER, columns - BORDER, WIDTH):
             if first(load(planes.q, (v, u)) > 0) < WIDTH:
                 sigma = spread(noise) if noise else load(noises, u) / load(frame.tiles.q, (v, u))
@@ -115,14 +117,14 @@ def _sample_tiles(
     variance = sigma * sigma / load(frame.tiles.points, at)
     across, down = _length(per_u, depth, angle), _length(per_v, depth, angle)
     length = greater(across, down)
-    tolerance = P[0] * length + OUTLIER_SIGMAS * root(variance)
+    tolerance = OUTLIER_LENGTHS * length + OUTLIER_SIGMAS * root(variance)
     kept = (fitted > 0) & (magnitude(1 / fitted - depth) < tolerance) & (length < LONGEST_TILE)
     kept = kept & (facing > GRAZING**2 * dot(ray, ray))
     kept = kept & contains(box, along(singles(frame.pinhole.origin), ray, depth))
 
-    parts_u = where(kept, 1 + floor(across * P[42]), 0)
-    parts_v = where(kept, 1 + floor(down * P[42]), 0)
-    weight = 1 / ((variance * (facing + P[1]) + P[48] ** 2) * parts_u * parts_v)
+    parts_u = where(kept, 1 + floor(across * (1 / SPACING)), 0)
+    parts_v = where(kept, 1 + floor(down * (1 / SPACING)), 0)
+    weight = 1 / ((variance * (facing + LATERAL_SHARE) + LEAST_SIGMA**2) * parts_u * parts_v)
     for part_v in range(int(-least(0 - parts_v))):
         for part_u in range(int(-least(0 - where(part_v < parts_v, parts_u, 0)))):
             if count + WIDTH <= len(samples.weights):

@@ -1,0 +1,150 @@
+"""Points in a pinhole's view, averaged into tiles one layer at a time, from the front."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.compiled import inline, kernel, step
+from vfc_gpis_ros.gpis.frames.gaps import fill_gaps
+from vfc_gpis_ros.gpis.frames.pinhole import Frame, pinhole_along
+from vfc_gpis_ros.gpis.frames.statistics import jump_and_coarsening
+from vfc_gpis_ros.gpis.frames.tiles import (
+    BORDER,
+    Tiles,
+    deposit,
+    empty_if_mixed,
+    empty_tiles,
+    sums_to_means,
+)
+from vfc_gpis_ros.gpis.vectors import (
+    Vector,
+    along,
+    column,
+    columns,
+    set_column,
+    single,
+    times,
+    unsigned,
+)
+from vfc_gpis_ros.lanes import (
+    WIDTH,
+    floor,
+    greater,
+    lane_numbers,
+    lesser,
+    load,
+    spread,
+    store,
+    where,
+)
+
+MOST_TILES = 2_000_000
+TILES_PER_POINT = 4  # at most, so that memory follows the cloud and not its extent
+
+
+class Projected(NamedTuple):
+    axes: Array  # (3, 3) columns: right, down, forward
+    points: Array  # (3, N) float32: x / z, y / z, 1 / z; the last is 0 for a point left out
+    extent: Array  # (2, 2): the least and greatest x / z and y / z
+    inside: int
+    outside: int
+
+
+@kernel
+def peel(
+    face: Projected, count: int, origin: Array, angle: float, bridged: bool
+) -> tuple[Frame, int]:
+    """The frame of the frontmost of `count` points. Those behind stay in `face`, counted."""
+    low = face.extent[0, 0], face.extent[0, 1]
+    width, height = face.extent[1, 0] - low[0], face.extent[1, 1] - low[1]
+    most = min(TILES_PER_POINT * count + 4096, MOST_TILES)
+    angle = max(angle, np.sqrt(width * height / most), max(width, height) / np.sqrt(8 * most), 1e-6)
+    homes = np.empty(face.points.shape[1], single)
+    for is_last in False, True:
+        # The spare tile on each side takes what rounding puts past the extent.
+        tiles = empty_tiles(int(height / angle) + 3, int(width / angle) + 3)
+        corner = single(low[0] - (BORDER + 1) * angle), single(low[1] - (BORDER + 1) * angle)
+        _sum_into(tiles, face.points, corner, single(1 / angle), homes)
+        jump, coarsening = jump_and_coarsening(tiles, angle)
+        if is_last or coarsening < 1.25:
+            break
+        angle *= coarsening
+    behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
+    sums_to_means(tiles)
+    if bridged:
+        fill_gaps(tiles, jump)
+
+    rays = np.empty((3, 3))
+    right, down, forward = column(face.axes, 0), column(face.axes, 1), column(face.axes, 2)
+    set_column(rays, 0, times(right, angle))
+    set_column(rays, 1, times(down, angle))
+    set_column(rays, 2, along(along(forward, right, corner[0]), down, corner[1]))
+    return Frame(pinhole_along(origin, rays), tiles, jump), behind
+
+
+@step
+def _sum_into(
+    tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array
+) -> None:
+    """As `deposit` does, with a tile's six numbers in one set of lanes. `homes` gets each point's
+    tile, or 0 for a point that is left out."""
+    rows, width = tiles.q.shape
+    for start in range(0, len(homes), WIDTH):
+        start = min(start, len(homes) - WIDTH)
+        u, v, q = _in_tiles(columns(points, start), corner, scale)
+        store(homes, start, where(q > 0, floor(v) * width + floor(u), 0))
+    sums, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
+    sums = sums[-np.int64(sums.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
+    lane = lane_numbers()
+    for index in range(len(homes)):
+        home, (x, y, q) = unsigned(homes[index]), column(points, index)
+        point = where(lane < 1, x, where(lane < 2, y, where(lane < 3, 1, q)))
+        old = load(sums, home * WIDTH)
+        extreme = where(lane < 5, greater(old, point), lesser(old, point))
+        new = where(lane < 4, old + point, extreme)
+        store(sums, home * WIDTH, where(spread(np.int32(is_used[home])) > 0, new, point))
+        is_used[home] = True
+    for v in range(BORDER, rows - BORDER):
+        for u in range(width):
+            if is_used[v * width + u]:
+                at, its = (v, u), sums[(v * width + u) * WIDTH :]
+                tiles.u[at] = (its[0] - its[2] * corner[0]) * scale
+                tiles.v[at] = (its[1] - its[2] * corner[1]) * scale
+                tiles.points[at], tiles.q[at], tiles.front[at], tiles.back[at] = (
+                    its[2],
+                    its[3],
+                    its[4],
+                    its[5],
+                )
+
+
+@step
+def _keep_fronts(
+    tiles: Tiles,
+    points: Array,
+    corner: tuple[float, float],
+    scale: float,
+    homes: Array,
+    jump: float,
+) -> int:
+    rows, width = tiles.q.shape
+    mixed, behind = np.empty(rows * width, np.bool_), 0
+    for v in range(rows):
+        for u in range(width):
+            mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
+    for index in range(len(homes)):
+        home = unsigned(homes[index])
+        if mixed[home]:
+            at = home // unsigned(width), home % unsigned(width)
+            if points[2, index] < tiles.back[at]:
+                behind += 1
+                continue
+            deposit(tiles, at, _in_tiles(column(points, index), corner, scale))
+        points[2, index] = 0
+    return behind
+
+
+@inline
+def _in_tiles(point: Vector, corner: tuple[float, float], scale: float) -> Vector:
+    return (point[0] - corner[0]) * scale, (point[1] - corner[1]) * scale, point[2]
