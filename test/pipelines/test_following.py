@@ -201,7 +201,7 @@ def test_junk_frames_get_no_pose_and_leave_the_track_whole(views, picked):
     rig.play(views[:3])
     wild = rng.choice([np.nan, np.inf, -1, 0, 1e30, 1e-30, 0.3], (300, 400))
     for number, depth in enumerate(
-        [wild, wild * 0, rng.uniform(0.2, 1, (300, 400)), np.ones((3, 4))], 3
+        [wild, np.zeros_like(wild), rng.uniform(0.2, 1, (300, 400)), np.ones((3, 4))], 3
     ):
         rig.send("depth/image", image(depth.astype("f4"), "32FC1", stamp(number)))
         rig.show(number, replace(views[0], image=rng.integers(0, 255, (300, 400), "u1")), ["image"])

@@ -44,8 +44,13 @@ def test_a_box_that_cuts_into_the_table_leaves_it_out(scene):
     assert_picks(pick_box(view, np.array([[-0.08] * 3, [0.08] * 3]), EYE), shown)
 
 
-def test_a_click_picks_the_object_and_not_its_neighbour(scene):
-    view, shown = scene
+@pytest.mark.parametrize("spacing", [1000, 3])
+def test_a_click_picks_the_object_and_not_its_neighbour(scene, spacing):
+    """Depth that a driver has registered to the colour has a grid of gaps."""
+    shown = scene[1]
+    depth = shown.depth.copy()
+    depth[::spacing], depth[:, ::spacing] = 0, 0
+    view = View(depth, shown.camera_matrix)
     assert_picks(pick_point(view, shown.camera_points()[250, 320], 0.25), shown)
 
 

@@ -156,6 +156,15 @@ def test_a_sudden_jump_gives_the_right_pose_or_none():
     assert np.nanmax(run.errors) < 0.002
 
 
+def test_depth_with_a_grid_of_gaps_is_followed():
+    def gridded(n, shown):
+        shown.depth[::4], shown.depth[:, ::4] = 0, 0
+        shown.mask[shown.depth == 0] = False
+        return View(shown.depth, shown.camera_matrix, shown.image)
+
+    Run(MUG, [tumble(n) for n in range(20)], see=gridded).assert_held()
+
+
 def test_changing_exposure_and_a_noisier_camera_do_no_harm():
     def dimming(n, shown):
         grey = (shown.image * (1 - 0.02 * n) + n).astype(np.uint8)

@@ -61,7 +61,8 @@ def align(
     view: View, guess: Pose, surfels: Surfels, keyframes: Sequence[Keyframe]
 ) -> Alignment | None:
     """The pose near `guess` that fits best, or None if too little of the model is in view."""
-    shown = facing(surfels.points, surfels.normals, guess, view.depth, view.camera)
+    in_scene = keyframes[0].labelled is None
+    shown = facing(surfels.points, surfels.normals, guess, view.depth, view.camera, in_scene)
     if len(shown) < MIN_ROWS:
         return None
     shown = shown[:: len(shown) // MAX_SURFELS + 1]

@@ -24,6 +24,7 @@ from vfc_gpis_ros.tracking.pinhole import (
 )
 
 MIN_FACING = 0.25  # cosine of the incidence past which a sensor's depth is poor
+FAR_BEHIND = 0.8  # the measured depth over a surfel's
 NOISE_PER_TOLERANCE = 1 / 8
 GREY_SIGMA = 2.0  # levels of 255
 TEXTURE_SIGMA, OUTLINE_SIGMA = 0.25, 1.5  # pixels
@@ -42,14 +43,24 @@ class Rows(NamedTuple):
 
 @kernel
 def facing(
-    points: Points, normals: Points, pose: Pose, depth: DepthImage, camera: CameraMatrix
+    points: Points,
+    normals: Points,
+    pose: Pose,
+    depth: DepthImage,
+    camera: CameraMatrix,
+    in_scene: bool,
 ) -> Array:
-    """The indices of the surfels that are in the image and face the camera."""
+    """The indices of the surfels in the image that face the camera.
+
+    In a scene, those far behind what the camera sees are in another room, and are left out.
+    """
     chosen, count = np.empty(len(points), np.int64), 0
     for n in range(len(points)):
         point, normal = move(pose, row(points, n)), rotate(pose, row(normals, n))
         u, v = project(camera, point)
-        if inside(depth, u, v, 0) and _incidence(point, normal) > MIN_FACING:
+        if not (inside(depth, u, v, 0) and _incidence(point, normal) > MIN_FACING):
+            continue
+        if not in_scene or depth[int(v), int(u)] > FAR_BEHIND * point[2]:
             chosen[count] = n
             count += 1
     return chosen[:count]

@@ -25,6 +25,11 @@ MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
 MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide
 MIN_COVERED = 0.1  # of a mask; where whole pieces cover less, it is taken as drawn
 WITHIN_REACH = 0.95  # of a piece, for it to be part of a clicked object
+CREASE_GAPS = (
+    0,
+    3,
+    6,
+)  # pixels; a real crease has gaps, which are closed until the object comes free
 CLICK_MISS = 0.2  # of the reach: how far from any surface a click may be
 
 
@@ -55,25 +60,30 @@ def pick_point(view: View, point: Array, reach: float) -> Array:
     rows, columns = np.nonzero(view.depth > 0)
     distance = np.full(view.depth.shape, np.inf)
     distance[rows, columns] = np.linalg.norm(view.points(rows, columns) - point, axis=1)
-    pieces, levels = _smooth_pieces(view)
-    share = _shares(pieces, distance < reach)
-    nearest = np.where(np.isnan(share), np.inf, distance).argmin()
-    if distance.flat[nearest] > CLICK_MISS * reach:
-        raise ValueError("The camera sees no surface at the click. Click on the object's points.")
-    if not share.flat[nearest] >= WITHIN_REACH:
-        raise ValueError(
-            f"The clicked surface stretches more than {reach:g} m from the click, like a table or "
-            "a wall. Click on the object, or raise click_radius."
-        )
-    return _spread(view, levels, pieces == pieces.flat[nearest], share < WITHIN_REACH)
+    for gap in CREASE_GAPS:
+        pieces, levels = _smooth_pieces(view, gap)
+        share = _shares(pieces, distance < reach)
+        misses = np.where(np.isnan(share), np.inf, distance)
+        nearest = misses.argmin()
+        if not misses.flat[nearest] < CLICK_MISS * reach:
+            raise ValueError(
+                "The camera sees no surface at the click. Click on the object's points."
+            )
+        if share.flat[nearest] >= WITHIN_REACH:
+            seeds = pieces == pieces.flat[nearest]
+            return _spread(
+                view, levels, seeds, ~seeds & ((share < WITHIN_REACH) | (distance > reach))
+            )
+    raise ValueError(
+        f"The clicked surface stretches more than {reach:g} m from the click, like a table or a "
+        "wall. Click on the object, or raise click_radius."
+    )
 
 
 def smooth_blobs(view: View) -> tuple[Array, Array]:
     """The (N, 3) centre and the area across the rays of each smooth piece of the view."""
     pieces, _ = _smooth_pieces(view)
-    rows, columns = (
-        2 * axis for axis in np.nonzero((pieces[::2, ::2] > 0) & (view.depth[::2, ::2] > 0))
-    )
+    rows, columns = (2 * axis for axis in np.nonzero(pieces[::2, ::2]))
     points, piece = view.points(rows, columns), pieces[rows, columns]
     sizes = np.bincount(piece)
     large = np.flatnonzero(sizes >= MIN_PIECE)
@@ -81,13 +91,14 @@ def smooth_blobs(view: View) -> tuple[Array, Array]:
     return centres, sizes[large] * (2 * centres[:, 2] / view.camera[0, 0]) ** 2
 
 
-def _smooth_pieces(view: View) -> tuple[Array, Array]:
+def _smooth_pieces(view: View, gap: int = 0) -> tuple[Array, Array]:
     """The number of each pixel's piece, or 0 between pieces; and its crease level."""
     depth = without_pinholes(view.depth)
     levels = creases(depth, view.camera)
     steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     smooth = ((levels == 0) & (steps < SMALLEST_JUMP * depth)).view(np.uint8)
-    return cv2.connectedComponents(smooth, connectivity=4)[1], levels
+    smooth = cv2.erode(smooth, np.ones((gap + 1, gap + 1), np.uint8))
+    return cv2.connectedComponents(smooth, connectivity=4)[1] * (view.depth > 0), levels
 
 
 def _shares(pieces: Array, region: Array) -> Array:

@@ -10,6 +10,7 @@ Vector: TypeAlias = tuple[float, float, float]
 Depths = TypeVar("Depths", float, Array)
 
 STEEPEST = 5.0  # depth over lateral distance; a sensor sees no surface steeper than this
+MIN_RETURNS, MAX_LOPSIDE = 3.0, 0.5  # of the nine pixels round a point; and pixels
 SMALLEST_JUMP = 0.015  # of the depth; a smaller step between neighbours may be noise
 
 
@@ -74,15 +75,17 @@ def depth_at(depth: DepthImage, camera: CameraMatrix, u: float, v: float) -> flo
     if not inside(depth, u, v, 1):
         return math.nan
     left, top = int(u), int(v)
-    total, weight, nearest, farthest = 0.0, 0.0, math.inf, 0.0
+    total, weight, nearest, farthest, across, down = 0.0, 0.0, math.inf, 0.0, 0.0, 0.0
     for y in range(top - 1, top + 3):
         for x in range(left - 1, left + 3):
             z = float(depth[y, x])
             if z > 0:
                 share = min(1.0, 2.0 - abs(x - u)) * min(1.0, 2.0 - abs(y - v))
-                total += share * z
-                weight += share
+                total, weight = total + share * z, weight + share
+                across, down = across + share * (x - u), down + share * (y - v)
                 nearest, farthest = min(nearest, z), max(farthest, z)
-    if weight < 6.0 or farthest - nearest > jump(camera, nearest, 3):
+    # Scattered gaps do no harm, but returns on one side only would bias the mean on a slope.
+    lopsided = across * across + down * down > (MAX_LOPSIDE * weight) ** 2
+    if weight < MIN_RETURNS or lopsided or farthest - nearest > jump(camera, nearest, 3):
         return math.nan
     return total / weight

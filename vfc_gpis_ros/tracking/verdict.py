@@ -18,7 +18,7 @@ UNLIKENESS_RISE_ALONE = 0.1
 WORSENING = 2.0
 MAX_STRAY = 2.0  # a pose this far from its guess has as good as been found anew
 _FORGETTING = 0.98
-_LEAST_MISFIT = 0.5
+_LEAST_MISFIT = 1.0
 
 
 class Guess(NamedTuple):
@@ -49,7 +49,7 @@ class Verdicts:
                 1 - WORSENING * self._unlikeness - UNLIKENESS_RISE_ALONE, MIN_LIKENESS
             )
         elif self._is_scene:  # no stranger takes a scene's place, and a quick turn skews its depth
-            most_misfit = MAX_MISFIT
+            most_misfit, most_conflict = MAX_MISFIT, most_conflict if anew else MAX_CONFLICT
         if found.misfit > most_misfit or found.conflict > min(most_conflict, MAX_CONFLICT):
             return "the depth does not fit its shape"
         if found.likeness < least_likeness:
