@@ -81,10 +81,9 @@ def measure(title, scene, topics, outputs, options, **settings):
         f"{stage} {1000 * seconds / options.frames:.1f}" for stage, seconds in spent.items()
     )
     failed = status["fields with no consensus"] + status.get("frames not tracked", 0)
-    print(
-        f"{title}: {1000 * total / options.frames:.1f} ms a frame, at most {1000 * max(frames[1:]):.0f}; "
-        f"{total / options.frames * RATE:.0%} of a core at {RATE} Hz; {failed} frames failed\n    {stages}"
-    )
+    mean = total / options.frames
+    print(f"{title}: {1000 * mean:.1f} ms a frame, at most {1000 * max(frames[1:]):.0f}", end="; ")
+    print(f"{mean * RATE:.0%} of a core at {RATE} Hz; {failed} frames failed\n    {stages}")
 
 
 if __name__ == "__main__":

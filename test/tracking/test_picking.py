@@ -50,8 +50,8 @@ def test_a_click_picks_the_object_and_not_its_neighbour(scene, spacing):
     shown = scene[1]
     depth = shown.depth.copy()
     depth[::spacing], depth[:, ::spacing] = 0, 0
-    view = View(depth, shown.camera_matrix)
-    assert_picks(pick_point(view, shown.camera_points()[250, 320], 0.25), shown)
+    labels = pick_point(View(depth, shown.camera_matrix), shown.camera_points()[250, 320], 0.25)
+    assert_picks(labels, shown)
 
 
 @pytest.mark.parametrize(

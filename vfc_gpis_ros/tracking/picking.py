@@ -25,11 +25,7 @@ MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
 MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide
 MIN_COVERED = 0.1  # of a mask; where whole pieces cover less, it is taken as drawn
 WITHIN_REACH = 0.95  # of a piece, for it to be part of a clicked object
-CREASE_GAPS = (
-    0,
-    3,
-    6,
-)  # pixels; a real crease has gaps, which are closed until the object comes free
+CREASE_GAPS = 0, 3, 6  # pixels; gaps in real creases are closed until the object comes free
 CLICK_MISS = 0.2  # of the reach: how far from any surface a click may be
 
 
@@ -70,10 +66,7 @@ def pick_point(view: View, point: Array, reach: float) -> Array:
                 "The camera sees no surface at the click. Click on the object's points."
             )
         if share.flat[nearest] >= WITHIN_REACH:
-            seeds = pieces == pieces.flat[nearest]
-            return _spread(
-                view, levels, seeds, ~seeds & ((share < WITHIN_REACH) | (distance > reach))
-            )
+            return _spread(view, levels, pieces == pieces.flat[nearest], share < WITHIN_REACH)
     raise ValueError(
         f"The clicked surface stretches more than {reach:g} m from the click, like a table or a "
         "wall. Click on the object, or raise click_radius."
@@ -96,8 +89,8 @@ def _smooth_pieces(view: View, gap: int = 0) -> tuple[Array, Array]:
     depth = without_pinholes(view.depth)
     levels = creases(depth, view.camera)
     steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    smooth = ((levels == 0) & (steps < SMALLEST_JUMP * depth)).view(np.uint8)
-    smooth = cv2.erode(smooth, np.ones((gap + 1, gap + 1), np.uint8))
+    smooth = cv2.erode((levels <= 1).view(np.uint8), np.ones((gap + 1, gap + 1), np.uint8))
+    smooth *= (levels == 0) & (steps < SMALLEST_JUMP * depth)
     return cv2.connectedComponents(smooth, connectivity=4)[1] * (view.depth > 0), levels
 
 
