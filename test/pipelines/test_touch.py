@@ -232,6 +232,14 @@ def test_moveit_gets_the_object_and_loses_it_on_reset():
     assert rig.latest("collision_object").operation == 1
 
 
+def test_a_loaded_object_still_stands_on_its_table(tmp_path):
+    settings = {"closed": True, "save_path": str(tmp_path / "box"), **ISOLATED}
+    rig = show(started(**settings))
+    assert rig.call("~/save")[0]
+    loaded = started(load_path=settings["save_path"], **settings)
+    np.testing.assert_array_equal(vertices(loaded), vertices(rig))
+
+
 def test_a_frozen_surface_holds_still_until_it_thaws():
     rig = show(started(**ISOLATED))
     before = vertices(rig)

@@ -24,6 +24,7 @@ class Crop:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, scene.restarts
+        self._has_data = False
 
     def filter(self, received: Received) -> Cut | None:
         settings = self._scene.settings
@@ -42,14 +43,20 @@ class Crop:
 
     def confine(self) -> None:
         """Keep the closed shape in the box and above the table."""
-        if surface := self._scene.surface:
+        lacks_table = self._scene.settings.remove_plane and not len(self._support())
+        # A loaded surface keeps its own planes until there are new ones.
+        if (
+            (surface := self._scene.surface)
+            and self._has_data
+            and not (lacks_table and self._scene.settings.load_path)
+        ):
             # The table stands still in the world, and so not in a tracked object's frame.
             surface.confine(
                 self._walls, NO_PLANES if self._scene.settings.tracked else self._support()
             )
 
     def _box(self, received: Received) -> Array:
-        scene, settings = self._scene, self._scene.settings
+        scene, settings, self._has_data = self._scene, self._scene.settings, True
         if not settings.crop_box:
             return NO_PLANES
         pose = scene.map_from(frame_name(settings.crop_frame) or scene.frame, received)

@@ -160,11 +160,8 @@ class Fingers:
     def _pass(self, finger: str, centre: Array, stamp: Stamp) -> None:
         """A finger at rest changes nothing. Nor does one in empty air choose the resolution."""
         scene, last = self._scene, self._last_passed.get(finger, np.inf)
-        if (
-            scene.surface
-            and not scene.frozen
-            and np.abs(centre - last).max() > scene.surface.resolution / 2
-        ):
+        cell = scene.surface.resolution if scene.surface else scene.settings.resolution
+        if cell and not scene.frozen and np.abs(centre - last).max() > cell / 2:
             self._last_passed[finger] = centre
             scene.edit(stamp).add_free_space(centre[None], scene.settings.fingertip_radius)
 

@@ -144,6 +144,12 @@ def test_the_hull_is_light_and_holds_the_grown_shape(solid, sigmas):
     assert np.percentile(outside, 99) < RESOLUTION / 2 and np.median(outside) > -0.005
 
 
+def test_a_ball_far_larger_than_the_object_carves_it_too():
+    surface = seen(ball_view())
+    surface.add_free_space([-1.01 * EYE], 1.0)
+    assert (surface.mesh(closed=True).vertices @ EYE).min() > -0.01 - RESOLUTION
+
+
 def test_a_room_closes_within_the_lattice_limit():
     room, surface = sim.room(), gpis.Surface(0.02)
     for azimuth in (0, 2, 4):

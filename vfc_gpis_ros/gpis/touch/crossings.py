@@ -20,9 +20,10 @@ def swept_through(
     at the other side of a thin wall, does neither.
     """
     through = np.zeros(len(points), bool)
-    if len(points) and len(balls):
-        centres, reach = balls["point"], balls["radius"].max() + _NEARBY * resolution
-        near = np.flatnonzero(within(points, centres, reach))
+    reach = balls["radius"].max(initial=0) + _NEARBY * resolution
+    balls = balls[within(balls["point"], points, reach)] if len(points) else balls[:0]
+    if len(balls):
+        near = np.flatnonzero(within(points, balls["point"], reach))
         near = near[np.argsort(points[near, 0])]
         slack = np.maximum(2 * np.sqrt(variance[near]), resolution / 2)
         centres, radii, made = (

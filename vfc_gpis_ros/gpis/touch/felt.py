@@ -7,10 +7,11 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.gpis.mesh import Labels, Surfels
-from vfc_gpis_ros.gpis.neighbours import nearest, thinned, unit
+from vfc_gpis_ros.gpis.neighbours import unit
 from vfc_gpis_ros.gpis.seen import MOST_TRAVEL, SeenSurface
 from vfc_gpis_ros.gpis.table import faces_of, heights
-from vfc_gpis_ros.gpis.touch.crossings import in_any, seen_through, swept_through, within
+from vfc_gpis_ros.gpis.touch.crossings import in_any, swept_through, within
+from vfc_gpis_ros.gpis.touch.ghosts import OBJECT_SIZE, find_ghosts, note_surroundings
 from vfc_gpis_ros.gpis.touch.records import (
     BALL,
     CONTACT,
@@ -22,8 +23,6 @@ from vfc_gpis_ros.gpis.touch.records import (
 _USUAL_SIGMA_CELLS, _LARGEST_USUAL_SIGMA = 1 / 6, 0.001
 _MOST_WAITING = 2000  # readings are merged in batches, so that one at a time is cheap
 _FRAMES_A_REVIEW, _BALLS_A_REVIEW = 5, 20
-_OBJECT_SIZE = 0.2  # metres; a change reaches this far
-_LANDMARKS, _FEWEST_GONE = 1000, 5
 
 
 class Felt:
@@ -140,7 +139,7 @@ class Felt:
             new["time"] = self.time
             queue.append(new)
             self._waiting += len(new)
-        if self._waiting > _MOST_WAITING:
+        if self._waiting > max(_MOST_WAITING, min(len(self.contacts), MOST_CONTACTS // 10)):
             self._review()
 
     def _changed(self) -> None:
@@ -152,8 +151,8 @@ class Felt:
             return
         seen = self._seen.surfels()
         if has_new_frames:
-            self._drop_balls_crossing(seen, self.time + 1, _OBJECT_SIZE)
-            self._drop_ghosts()
+            self._drop_balls_crossing(seen, self.time + 1, OBJECT_SIZE)
+            self._keep(~find_ghosts(self.contacts, self.landmarks, self._seen))
         if self._new_balls:
             self._sweep(np.concatenate(self._new_balls), seen)
         if self._new_contacts:
@@ -170,7 +169,7 @@ class Felt:
                 )
             )
         self._new_contacts, self._new_balls, self._waiting = [], [], 0
-        self._note_surroundings(seen.points)
+        self.landmarks = note_surroundings(self.contacts, seen.points, self._seen)
 
     def _sweep(self, new: Array, seen: Surfels) -> None:
         """A finger that goes through a seen surface shows that it is not there."""
@@ -204,26 +203,6 @@ class Felt:
             near = within(self.balls["point"], surface.points[found], reach)
             self.balls = self.balls[~near | (self.balls["time"] >= times[found].max())]
             self.revision += 1
-
-    def _drop_ghosts(self) -> None:
-        """A contact goes once it is seen through, if the surface that hid it has gone."""
-        contacts, gone = self.contacts, self.landmarks[self._is_seen_through(self.landmarks)]
-        if len(gone) >= _FEWEST_GONE:
-            contacts["orphaned"] |= contacts["hidden"] & (
-                nearest(contacts["point"], gone)[0] < _OBJECT_SIZE
-            )
-        orphans = contacts["orphaned"] > 0
-        orphans[orphans] = self._is_seen_through(contacts["point"][orphans])
-        self._keep(~orphans)
-
-    def _note_surroundings(self, seen: Points) -> None:
-        points = self.contacts["point"]
-        near = seen[within(seen, points, _OBJECT_SIZE)] if len(points) else points
-        self.landmarks = near[thinned(len(near), _LANDMARKS)]
-        self.contacts["hidden"] = len(near) and ~self._is_seen_through(points)
-
-    def _is_seen_through(self, points: Points) -> Array:
-        return seen_through(points, self._seen.is_free, self._resolution)
 
     def _keep(self, contacts: Array) -> None:
         if not contacts.all():

@@ -23,7 +23,7 @@ def oriented(felt: Surfels, stated: Array, balls: Array, seen: SeenSurface) -> S
     and take their scatter as their variance.
     """
     evidence = Evidence(seen.resolution, seen.surfels(), felt, balls, seen.is_free)
-    bare = ~felt.normals.any(1)
+    bare = dot(felt.normals, felt.normals) == 0
     nodes = _with_guessed_normals(evidence, np.flatnonzero(bare[evidence.felt_nodes]))
     loose = bare & ~stated
     gp, noise = _best_predictor(nodes, np.flatnonzero(loose[evidence.felt_nodes]))

@@ -119,7 +119,7 @@ class SlopeGP:
         covariance, explained = self._posterior(bounds)
         factor = cholesky(covariance + np.diag(slack**2), lower=True, check_finite=False)
         shortfall = floors - self.prior(bounds, self._readings) @ self._weights
-        lift = nnls(factor.T, solve_triangular(factor, shortfall, lower=True))[0]
+        lift = nnls(factor.T, solve_triangular(factor, shortfall, lower=True), maxiter=10_000)[0]
         relief = solve_triangular(
             self._factor, explained @ lift, lower=True, trans="T", check_finite=False
         )

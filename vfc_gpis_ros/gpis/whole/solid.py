@@ -23,7 +23,8 @@ class Solid:
         free = dot(probes, probes) > OUTER**2
         free[~free] = evidence.is_free(probes[~free])
         edge = probes[binary_dilation(~free.reshape(_PROBES.shape)).ravel() & free]
-        some = thinned(len(evidence.swept.radii), 2000)
+        some = np.flatnonzero(np.linalg.norm(evidence.swept.centres, axis=1) < OUTER)
+        some = some[thinned(len(some), 2000)]
         points = np.vstack([edge, evidence.swept.centres[some]])
         radii = np.r_[np.zeros(len(edge)), evidence.swept.radii[some]]
         shares = np.r_[np.full(len(edge), _CLEAR_OF_SEEN), np.full(len(some), _CLEAR_OF_SWEPT)]
