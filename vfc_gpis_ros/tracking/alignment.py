@@ -13,15 +13,15 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis import Surfels
-from vfc_gpis_ros.tracking.constraints import (
+from vfc_gpis_ros.tracking.evidence.outline import outline_rows
+from vfc_gpis_ros.tracking.evidence.rows import Rows
+from vfc_gpis_ros.tracking.evidence.shape import (
     NOISE_PER_TOLERANCE,
-    Rows,
     facing,
     measured_normals,
-    outline_rows,
     shape_rows,
-    texture_rows,
 )
+from vfc_gpis_ros.tracking.evidence.texture import texture_rows
 from vfc_gpis_ros.tracking.keyframes import Keyframe
 from vfc_gpis_ros.tracking.pinhole import depth_tolerance
 from vfc_gpis_ros.tracking.view import View, transform
@@ -141,7 +141,7 @@ def _normal_equations(rows: Rows, centre: Array, far_first: bool = False) -> _Te
         # Texture is surer near the camera, where a small thing that creeps could drag a whole scene
         # along. Once the rest has set the pose, such a thing stands out as an outlier.
         weights *= np.minimum(rows.points[:, 2] / centre[2], 1) ** NEARNESS_POWER
-    sums = _products(rows, rows.directions, weights, centre)
+    sums = _sum_products(rows, rows.directions, weights, centre)
     return _Term(sums[:, :6], sums[:, 6], INDEPENDENT_ROWS / max(len(weights), INDEPENDENT_ROWS))
 
 
@@ -154,11 +154,11 @@ def _spread(values: Array) -> float:
 def _leverage(rows: Rows, directions: Points, centre: Array) -> Array:
     """The mean of J'J, with the second J taken along other directions. Few rows count for less."""
     weights = np.full(len(directions), 1 / (len(directions) + MIN_ROWS))
-    return _products(rows, directions, weights, centre)[:, :6]
+    return _sum_products(rows, directions, weights, centre)[:, :6]
 
 
 @kernel
-def _products(rows: Rows, directions: Points, weights: Array, centre: Array) -> Array:
+def _sum_products(rows: Rows, directions: Points, weights: Array, centre: Array) -> Array:
     """(6, 7): the weighted sum of J' [K r], where K is the Jacobian along `directions`."""
     sums = np.zeros((6, 7))
     for n in range(len(weights)):

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.tracking.constraints import outline_rows
+from vfc_gpis_ros.tracking.evidence.outline import sample_outline
+from vfc_gpis_ros.tracking.evidence.texture import sample_texture
 from vfc_gpis_ros.tracking.landmarks import Landmarks, find_landmarks
 from vfc_gpis_ros.tracking.segmentation import Labelled
 from vfc_gpis_ros.tracking.sighting import Sighting
-from vfc_gpis_ros.tracking.view import View, Window, spread_pixels, transform
+from vfc_gpis_ros.tracking.view import transform
 
 # Radians of view between keyframes. Each link adds to the drift, and a scene, which hides little
 # of itself as the camera turns, needs fewer than an object.
@@ -18,9 +18,7 @@ OBJECT_SPACING, SCENE_SPACING = 0.17, 0.3
 REACH = 0.5  # past which a texture looks too different to align to
 SAME_VIEW = 0.05
 MAX_KEYFRAMES = 300
-MAX_TEXTURE, MAX_OUTLINE, MAX_LANDMARKS = 1200, 300, 500  # points
-MIN_GRADIENT = 2.5  # grey levels a pixel: well above a camera's noise, once smoothed
-_SQUARE = np.ones((3, 3), np.uint8)
+MAX_LANDMARKS = 500  # points
 
 
 class Keyframe(NamedTuple):
@@ -38,10 +36,10 @@ class Keyframe(NamedTuple):
 
 def make_keyframe(sighting: Sighting, labelled: Labelled | None) -> Keyframe:
     view, back = sighting.view, np.linalg.inv(sighting.pose)
-    texture, shades = _texture(view, sighting.window, sighting.mask[sighting.window])
+    texture, shades = sample_texture(view, sighting.window, sighting.mask[sighting.window])
     edge, outward = np.zeros((2, 0, 3))
     if labelled:
-        edge, outward = _outline(view, sighting.window, sighting.mask[sighting.window])
+        edge, outward = sample_outline(view, sighting.window, sighting.mask[sighting.window])
     found = find_landmarks(view, view.picture_window(sighting.points, 0.0), MAX_LANDMARKS)
     own = view.covers(sighting.mask, found.points)
     return Keyframe(
@@ -87,36 +85,3 @@ class Keyframes:
         nearest = int(np.flatnonzero(distances <= distances.min() + SAME_VIEW)[-1])
         oldest = int(np.argmax(distances <= max(REACH, distances[nearest])))
         return [self.all[n] for n in dict.fromkeys([nearest, oldest])]
-
-
-def _texture(view: View, window: Window, mask: Array) -> tuple[Points, Array]:
-    core = cv2.erode(
-        cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE), _SQUARE, iterations=2
-    )
-    pixels = np.round(
-        view.project(view.points(*spread_pixels(core.view(bool) & mask, window, 10 * MAX_TEXTURE)))
-    )
-    grey = view.smooth_grey
-    pixels = pixels[((pixels >= 1) & (pixels < np.subtract(grey.shape[::-1], 1))).all(axis=1)]
-    u, v = pixels.astype(int).T
-    gradient = np.hypot(grey[v, u + 1] - grey[v, u - 1], grey[v + 1, u] - grey[v - 1, u]) / 2
-    sharp = np.flatnonzero(gradient > MIN_GRADIENT)
-    sharp = sharp[:: len(sharp) // MAX_TEXTURE + 1]
-    points = view.lift(pixels[sharp])
-    kept = np.isfinite(points[:, 0])
-    return points[kept], grey[v[sharp], u[sharp]][kept].astype(float)
-
-
-def _outline(view: View, window: Window, mask: Array) -> tuple[Points, Points]:
-    """The points on the mask's border from which the depth falls away."""
-    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
-    border = mask & (cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
-    rows, columns = spread_pixels(border, window, MAX_OUTLINE)
-    at = rows - window[0].start, columns - window[1].start
-    slopes = [-cv2.Sobel(solid, cv2.CV_32F, *axis, ksize=7)[at] for axis in ((1, 0), (0, 1))]
-    points = view.points(rows, columns)
-    outward = np.column_stack([*slopes, np.zeros(len(rows))])
-    outward -= points * ((outward * points).sum(axis=1) / (points**2).sum(axis=1))[:, None]
-    found = outline_rows(points, outward, np.eye(4), view.depth, view.camera)[0]
-    kept = np.abs(found.residuals) < found.sigmas
-    return found.points[kept], found.directions[kept]

@@ -9,17 +9,17 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP
-from vfc_gpis_ros.tracking.segmentation import (
+from vfc_gpis_ros.tracking.segmentation import support_of
+from vfc_gpis_ros.tracking.support import on_plane
+from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.watershed import (
     BACKGROUND,
     OBJECT,
     UNKNOWN,
     creases,
     flood,
-    support_of,
     without_pinholes,
 )
-from vfc_gpis_ros.tracking.support import on_plane
-from vfc_gpis_ros.tracking.view import View, transform
 
 MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
 MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide

@@ -1,27 +1,17 @@
 """Moving, projecting and lifting single points, for compiled code."""
 
 import math
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import inline
+from vfc_gpis_ros.gpis.vectors import Vector, dot, row
 
-Vector: TypeAlias = tuple[float, float, float]
 Depths = TypeVar("Depths", float, Array)
 
 STEEPEST = 5.0  # depth over lateral distance; a sensor sees no surface steeper than this
 MIN_RETURNS, MAX_LOPSIDE = 3.0, 0.5  # of the nine pixels round a point; and pixels
 SMALLEST_JUMP = 0.015  # of the depth; a smaller step between neighbours may be noise
-
-
-@inline
-def row(points: Array, n: int) -> Vector:
-    return points[n, 0], points[n, 1], points[n, 2]
-
-
-@inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inline

@@ -16,10 +16,12 @@ from vfc_gpis_ros.tracking import guesses
 from vfc_gpis_ros.tracking.alignment import Alignment, align
 from vfc_gpis_ros.tracking.keyframes import OBJECT_SPACING, SCENE_SPACING, Keyframes, make_keyframe
 from vfc_gpis_ros.tracking.picking import pick_region
-from vfc_gpis_ros.tracking.segmentation import OBJECT, remember, segment
+from vfc_gpis_ros.tracking.segmentation import remember, segment
 from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.support import on_plane
 from vfc_gpis_ros.tracking.verdict import UNSEEN, Guess, Verdicts
 from vfc_gpis_ros.tracking.view import View, Window, transform
+from vfc_gpis_ros.tracking.watershed import OBJECT
 
 MIN_PIXELS = 300
 CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's resolution
@@ -155,8 +157,12 @@ class Tracker:
 
 
 def warm_up() -> None:
-    """Compile or load every kernel, by following a speckled tile in front of a wall."""
-    depth, camera = np.ones((96, 96)), np.array([[200, 0, 48], [0, 200, 48], [0, 0, 1]])
-    depth[24:72, 24:72] = 0.5
+    """Compile or load every kernel, by following a speckled tile in front of a wall.
+
+    The tile is large enough to make the surface grow its tables.
+    """
+    depth, camera = np.ones((240, 240)), np.array([[200, 0, 120], [0, 200, 120], [0, 0, 1]])
+    depth[30:210, 30:210] = 0.5
     view = View(depth, camera, np.random.default_rng(0).integers(0, 255, depth.shape, np.uint8))
+    on_plane(view.depth, view.camera, np.ones(4))
     Tracker(view, pick_region(view, depth < 1)).follow(view)
