@@ -32,5 +32,5 @@ def test_lanes_compute_what_numpy_does():
 
 def test_far_points_keep_their_precision_relative_to_a_near_origin():
     offsets, out = np.random.default_rng(0).normal(size=(18, 3)), np.empty((3, 16), np.float32)
-    transposed(offsets + (1e6, 2e6, 3e6), (1e6, 2e6, 3e6), out)
+    transposed(np.add(offsets, (1e6, 2e6, 3e6)), (1e6, 2e6, 3e6), out)
     np.testing.assert_allclose(out.T, offsets[2:], atol=1e-6)

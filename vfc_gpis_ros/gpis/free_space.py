@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.blocks.carving import may_see_block
 from vfc_gpis_ros.gpis.blocks.grid import Grid
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, ends_beyond, farthest, tile_angle, tile_under
@@ -17,17 +17,21 @@ from vfc_gpis_ros.gpis.frames.tiles import GOLDEN
 from vfc_gpis_ros.gpis.vectors import (
     Vector,
     along,
+    columns,
+    dot,
     matrix_of,
     minus,
     plus,
     product,
     row,
+    set_column,
     set_row,
     set_vector,
     single,
     singles,
     vector,
 )
+from vfc_gpis_ros.lanes import WIDTH, first, load
 
 MARGIN = 0.5  # space this near the end of a ray does not count as free
 PROBES = 96
@@ -40,6 +44,7 @@ SIGHT = np.dtype(
         ("projection", np.float32, (3, 3)),
         ("tile_angle", np.float32),
         ("farthest", np.float32),
+        ("range", np.float32),  # the longest ray
         ("new_share", np.float32),  # when it was taken
         ("rows", np.int64),
         ("columns", np.int64),
@@ -110,6 +115,10 @@ def _write_last(sights: Sights, start: int, frame: Frame, number: int) -> None:
     header.rows, header.columns = frame.tiles.front.shape
     header.start, header.frame = start, number
     header.tile_angle, header.farthest = tile_angle(frame.pinhole), farthest(frame.tiles)
+    rays, header.range = matrix_of(frame.pinhole.rays), 0
+    for corner in range(4):
+        ray = product(rays, singles((corner % 2 * header.columns, corner // 2 * header.rows, 1)))
+        header.range = max(header.range, header.farthest * np.sqrt(dot(ray, ray)))
     set_vector(header.origin, vector(frame.pinhole.origin))
     for axis in range(3):
         set_row(header.projection, axis, row(frame.pinhole.projection, axis))
@@ -119,32 +128,47 @@ def _write_last(sights: Sights, start: int, frame: Frame, number: int) -> None:
         returns += flat[index] > 0
 
     probes = new = 0
-    earlier, rays = Sights(sights.headers[:-1], sights.fronts), matrix_of(frame.pinhole.rays)
+    earlier = _balls(sights.headers[:-1])
     for probe in range(PROBES * len(flat) // returns if returns else 0):
         index = int(probe * GOLDEN % 1 * len(flat))
         if flat[index] > 0:
             v, u = divmod(index, header.columns)
             ray = product(rays, singles((u + 0.5, v + 0.5, 1)))
             depth = (0.4 + 0.5 * (probe * np.sqrt(2) % 1)) / flat[index]
-            new += not _is_free(earlier, along(vector(header.origin), ray, depth))
+            new += not _is_free(sights, earlier, along(vector(header.origin), ray, depth))
             probes += 1
     header.new_share = new / max(probes, 1)
 
 
 @kernel
 def _are_free(sights: Sights, points: Points) -> Array:
-    free = np.empty(len(points), np.bool_)
+    free, balls = np.empty(len(points), np.bool_), _balls(sights.headers)
     for index in range(len(points)):
-        free[index] = _is_free(sights, row(points, index))
+        free[index] = _is_free(sights, balls, row(points, index))
     return free
 
 
+@step
+def _balls(headers: Array) -> Array:
+    """(4, N) The centre and squared radius of a ball round each frame, in whole lanes."""
+    balls = np.zeros((4, -(-len(headers) // WIDTH) * WIDTH), single)
+    for index in range(len(headers)):
+        set_column(balls, index, singles(headers[index].origin))
+        balls[3, index] = headers[index].range ** 2
+    return balls
+
+
 @inline
-def _is_free(sights: Sights, point: Vector) -> bool:
-    for index in range(len(sights.headers) - 1, -1, -1):
-        place, depth = _look(sights, index, point)
-        if ends_beyond(sights.fronts[place], depth + single(MARGIN)):
-            return True
+def _is_free(sights: Sights, balls: Array, point: Vector) -> bool:
+    for start in range(balls.shape[1] - WIDTH, -1, -WIDTH):
+        offset = minus(columns(balls, start), singles(point))
+        if first(dot(offset, offset) < load(balls, (3, start))) == WIDTH:
+            continue
+        for index in range(start + WIDTH - 1, start - 1, -1):
+            if balls[3, index] > 0:
+                place, depth = _look(sights, index, point)
+                if ends_beyond(sights.fronts[place], depth + single(MARGIN)):
+                    return True
     return False
 
 

@@ -208,7 +208,11 @@ class Surface:
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the cache."""
-    surface, camera = Surface(0.01), [[100, 0, 32], [0, 100, 32], [0, 0, 1]]
+    camera = [[100, 0, 32], [0, 100, 32], [0, 0, 1]]
+    growing = Surface(0.01, max_bytes=1e7)  # it outgrows its first grid, and nears its limit
+    growing.add_depth(np.full((48, 48), 1.0), camera, np.eye(4))
+    SeenSurface.from_state(0.01, None, MAX_BYTES, Surface(0.01)._seen.state())
+    surface = Surface(0.01)
     surface.add_depth(np.full((24, 24), 1.0), camera, np.eye(4))
     surface.add_cloud(surface.mesh().vertices, np.zeros(3))
     surface.query(surface.labels().points)

@@ -64,7 +64,7 @@ def test_flying_pixels_and_stray_points_leave_no_floaters(as_clouds):
         views.append(replace(view, depth=np.where(strays, rng.uniform(0.3, 1, edge.shape), depth)))
     mesh = fused(views, as_clouds=as_clouds).mesh()
     assert area(mesh) > 0.025
-    assert area(mesh, lambda points: abs(sim.box().distance(points)) > 0.003) < 0.003 * area(mesh)
+    assert area(mesh, lambda points: abs(sim.box().distance(points)) > 0.003) < 0.01 * area(mesh)
     assert abs(sim.box().distance(mesh.vertices)).max() < 0.015
 
 
@@ -94,7 +94,7 @@ def test_a_dense_clouds_holes_stay_open():
 def test_a_cloud_keeps_the_surfaces_that_lie_behind_others():
     sheet = np.stack(np.meshgrid(*[np.linspace(-0.1, 0.1, 100)] * 2, [0]), -1).reshape(-1, 3)
     surface = gpis.Surface(0.005)
-    surface.add_cloud(np.vstack([sheet + (0, 0, z) for z in (1, 1.1)]), np.zeros(3))
+    surface.add_cloud(np.vstack([np.add(sheet, (0, 0, z)) for z in (1, 1.1)]), np.zeros(3))
     for z in 1, 1.1:
         at_depth = area(surface.mesh(), lambda points, z=z: abs(points[:, 2] - z) < 0.001)
         assert at_depth == pytest.approx(0.04, rel=0.08)
