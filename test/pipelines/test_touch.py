@@ -122,7 +122,7 @@ def test_a_tared_load_is_no_contact():
     press(rig, (0, 0, 0), 0, "world")
     assert rig.call("~/tare")[0]
     press(rig, (0, 0, -8), 1, "world", count=100)
-    assert rig.pipeline.scene.is_empty
+    assert rig.pipeline.scene.is_empty and "contact_force" in rig.pipeline.advice()[0]
 
 
 def test_a_finger_that_follows_next_touches_and_reports_a_wrench_cuts_the_error():

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from vfc_gpis_ros.gpis.whole.shape import WholeShape
 
 MAX_BYTES = 2e9
+_NO_MESH = Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0))
 
 
 class Surface:
@@ -127,7 +128,9 @@ class Surface:
     def mesh(self, closed: bool = False) -> Mesh:
         """What was observed or, if `closed`, the whole object with its unseen side inferred."""
         self._felt.settle()
-        return whole.mesh if closed and (whole := self._whole()) else self._seen.mesh()
+        if not closed:
+            return self._seen.mesh()
+        return whole.mesh if (whole := self._whole()) else _NO_MESH
 
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
         places = checks.points(points, "points")
@@ -165,7 +168,7 @@ class Surface:
         if not 0 <= sigmas <= 100:
             raise ValueError(f"sigmas is {sigmas}; expected 0 to 100.")
         whole = self._whole()
-        return whole.hull(sigmas, max_triangles) if whole else self._seen.mesh()[:2]
+        return whole.hull(sigmas, max_triangles) if whole else _NO_MESH[:2]
 
     def save(self, path: str | Path) -> None:
         """Write one file. If that fails or is cut short, the old file stays whole."""

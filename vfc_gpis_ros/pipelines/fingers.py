@@ -77,6 +77,19 @@ class Fingers:
         unknown = [frame for frame in frames if not tf.knows(frame_name(frame))]
         return [f'fingertip_frames has "{frame}", which is not in TF.' for frame in unknown]
 
+    def advice(self) -> list[str]:
+        """Why fingers that report have given no surface."""
+        settings = self._scene.settings
+        wrench = (
+            f"No wrench has stayed above contact_force, {settings.contact_force:g} N, once its "
+            "bias and vibration are taken out. Touch something, or lower that."
+        )
+        gel = (
+            f"No gel has been pressed in by gel_indentation, {settings.gel_indentation:g} m, from "
+            "its first image. Touch something, or check gel_unit."
+        )
+        return [wrench] * bool(self._tips) + [gel] * bool(self._gels)
+
     def _take_cloud(self, received: Received) -> None:
         cloud = received.message
         pose, (points, valid) = self._scene.map_from(frame_of(cloud), received), _places(cloud)

@@ -95,6 +95,9 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     def problems(self) -> list[str]:
         return self._fingers.problems()
 
+    def advice(self) -> list[str]:
+        return [] if self.has_output() else super().advice() + self._fingers.advice()
+
     def has_output(self) -> bool:
         return not self.scene.is_empty
 

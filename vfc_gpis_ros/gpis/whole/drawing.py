@@ -72,7 +72,8 @@ def _held_parts(drawing: Drawing) -> Drawing:
     part = connected_components(graph, directed=False)[1]
     observed = np.bincount(part, samples >= 0) / np.maximum(np.bincount(part), 1)
     is_bubble = np.bincount(part, dot(vertices, normals)) < 0
-    kept = (observed > np.where(is_bubble, 0.5, 0))[part]
+    held = observed > np.where(is_bubble, 0.5, 0)
+    kept = (held if held.any() else ~is_bubble)[part]
     renumbered = (np.cumsum(kept, dtype=np.int32) - 1)[triangles[kept[triangles[:, 0]]]]
     return Drawing(vertices[kept], renumbered, unit(normals[kept]), samples[kept])
 
