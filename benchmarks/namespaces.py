@@ -4,14 +4,20 @@ import os
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-# Neither namespace has any other link, so discovery may use the whole subnet. Without the second
-# setting Fast DDS could pass the link by, through shared memory.
-ENVIRONMENT = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}
+import psutil
+
+# Neither namespace has any other link, so discovery may use the whole subnet.
+ENVIRONMENT = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
 
 
 def inside(namespace):
     """What to put before a command to run it there."""
     return ["ip", "netns", "exec", namespace]
+
+
+def megabytes_sent():
+    """By this namespace over the link, which shows that the data did not go by shared memory."""
+    return psutil.net_io_counters(pernic=True)["cable"].bytes_sent / 2**20
 
 
 @contextmanager

@@ -116,6 +116,8 @@ def soak(options):
             print(f"{node.name}: {drops}")
             if node.interrupt() != 0 or "Traceback" in node.log:
                 faults.append(f"{node.name} had a fault:\n{node.log}")
+    if options.workstation:
+        print(f"{namespaces.megabytes_sent():.0f} MB crossed the link.")
     print("\n".join(faults) or "Memory and lag stayed flat.")
     return bool(faults)
 

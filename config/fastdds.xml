@@ -15,6 +15,7 @@
     </transport_descriptors>
     <participant profile_name="large_messages" is_default_profile="true">
       <rtps>
+        <listenSocketBufferSize>4194304</listenSocketBufferSize>
         <userTransports>
           <transport_id>large_shared_memory</transport_id>
         </userTransports>

@@ -11,6 +11,7 @@
     </transport_descriptors>
     <participant profile_name="large_messages" is_default_profile="true">
       <rtps>
+        <listenSocketBufferSize>4194304</listenSocketBufferSize>
         <userTransports>
           <transport_id>large_shared_memory</transport_id>
         </userTransports>
