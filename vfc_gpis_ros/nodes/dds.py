@@ -1,7 +1,7 @@
-"""Enough shared memory for Fast DDS to send large messages at the first try.
+"""Buffers in which Fast DDS passes large messages at the first try.
 
-With its default 512 KB, one overlay or mesh that is overwritten on its way holds up the process's
-other topics, /tf among them, for seconds.
+With its default 512 KB of shared memory, one overlay or mesh that is overwritten on its way holds
+up the process's other topics, /tf among them, for seconds. An image overruns its UDP buffer too.
 """
 
 import os
