@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis import archive, checks
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
+from vfc_gpis_ros.gpis.neighbours import unit
 from vfc_gpis_ros.gpis.seen import SeenSurface
 from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of
 from vfc_gpis_ros.gpis.touch.felt import Felt
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 2e9
 _NO_MESH = Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0))
+_LEAST_SIGMA_CELLS = 0.01
 
 
 class Surface:
@@ -86,6 +88,19 @@ class Surface:
         )
         self._felt.before_frame()
         self._seen.add_cloud(cloud, *arguments)
+
+    def add_surfels(self, points: ArrayLike, normals: ArrayLike, variance: ArrayLike) -> None:
+        """Fuse (N, 3) points that have outward normals but no viewpoint, and so show no free space.
+
+        They should lie a cell apart or closer. variance: along the normal, one or (N,).
+        """
+        places, facing = checks.points(points, "points"), unit(checks.points(normals, "normals"))
+        if len(facing) != len(places) or not facing.any(1).all():
+            raise ValueError(f"normals must be {len(places)} rows, one a point, and none all zero.")
+        least = (_LEAST_SIGMA_CELLS * self.resolution) ** 2
+        spread = np.maximum(checks.lengths(variance, len(places), "variance"), least)
+        self._felt.before_frame()
+        self._seen.add_surfels(places, facing, spread)
 
     def add_contacts(
         self, points: ArrayLike, normals: ArrayLike | None = None, sigma: ArrayLike | None = None
