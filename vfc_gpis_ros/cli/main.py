@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS: tuple[str, ...] = ("replay", "match")
+COMMANDS: tuple[str, ...] = ("demo", "replay", "reconstruct", "match")
 _INTERRUPTED = 130
 _OBJECTS_PER_COLLECTION = 100_000
 

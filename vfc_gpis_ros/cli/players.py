@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from vfc_gpis_ros.cli.bags import Bag, Record, full_name
+from vfc_gpis_ros.cli.bags import Record, full_name
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
@@ -30,9 +30,12 @@ class Player:
 
     live = False
 
-    def __init__(self, kind: Any, settings: Settings, bag: Bag, start: Stamp) -> None:
+    def __init__(
+        self, kind: Any, settings: Settings, types: Mapping[str, str], start: Stamp
+    ) -> None:
+        """`types` are those of the bag's topics."""
         self.wanted: set[str] = set()  # the outputs to compute, as declared
-        self._bag, self._start, self._time = bag, start, start
+        self._types, self._start, self._time = types, start, start
         self._response = Response([], [])
         self._name = kind.name
         self.pipeline: Pipeline[Any] = kind(settings, self)
@@ -40,7 +43,7 @@ class Player:
         self._routes: dict[str, list[tuple[str, str]]] = {}
         for each in self.pipeline.inputs:
             for topic in each.topics:
-                kind_in_bag = bag.types.get(self.resolve(topic), each.types[0])
+                kind_in_bag = types.get(self.resolve(topic), each.types[0])
                 if kind_in_bag not in each.types:
                     raise ValueError(
                         f"{topic} carries {kind_in_bag}, not {' or '.join(each.types)}."
@@ -94,4 +97,4 @@ class Player:
         return full_name(topic.replace("~", self._name))
 
     def published_topics(self) -> Mapping[str, Sequence[str]]:
-        return {topic: [kind] for topic, kind in self._bag.types.items()}
+        return {topic: [kind] for topic, kind in self._types.items()}

@@ -12,11 +12,12 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.cli.report.page import write_report
 from vfc_gpis_ros.messages.poses import quaternion_of
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
 
 MESH, MOTION, SUMMARY, TRAJECTORY = "mesh.ply", "motion.npz", "summary.json", "trajectory.txt"
-_OVERLAY = "overlay_{}.jpg"
+REPORT, _OVERLAY = "report.html", "overlay_{}.jpg"
 
 
 @dataclass
@@ -27,12 +28,13 @@ class Results:
     world_from_surface: Pose = field(default_factory=lambda: np.eye(4))
     overlays: list[tuple[Stamp, Array]] = field(default_factory=list)  # a few BGR pictures
     trajectory: list[tuple[Stamp, Pose]] | None = None  # mesh_from_camera, if tracking
+    figures: list[tuple[str, bytes]] = field(default_factory=list)  # captions and PNGs
 
 
 def prepare(folder: Path) -> None:
     """Make the folder, and take out an earlier run's files, which would pass for this run's."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (MESH, MOTION, SUMMARY, TRAJECTORY, _OVERLAY.format("[0-9]")):
+    for name in (MESH, MOTION, REPORT, SUMMARY, TRAJECTORY, _OVERLAY.format("[0-9]")):
         for path in folder.glob(name):
             path.unlink()
 
@@ -40,12 +42,22 @@ def prepare(folder: Path) -> None:
 def write_results(folder: Path, results: Results) -> None:
     if results.mesh is not None:
         write_ply(folder / MESH, results.mesh)
-    for number, (_, picture) in enumerate(results.overlays):
-        (folder / _OVERLAY.format(number)).write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
+    overlays = [cv2.imencode(".jpg", picture)[1].tobytes() for _, picture in results.overlays]
+    for number, jpeg in enumerate(overlays):
+        (folder / _OVERLAY.format(number)).write_bytes(jpeg)
     if results.trajectory:
         lines = [_tum_line(stamp, pose) for stamp, pose in results.trajectory]
         (folder / TRAJECTORY).write_text("".join(lines), encoding="utf-8")
     (folder / SUMMARY).write_text(json.dumps(results.summary, indent=2) + "\n", encoding="utf-8")
+    write_report(folder / REPORT, results, overlays)
+
+
+def describe_mesh(mesh: gpis.Mesh) -> dict[str, Any]:
+    return {
+        "vertices": len(mesh.vertices),
+        "triangles": len(mesh.triangles),
+        "median_sigma": float(np.sqrt(np.median(mesh.variance))),
+    }
 
 
 def write_ply(path: Path, mesh: gpis.Mesh) -> None:

@@ -14,7 +14,7 @@ from vfc_gpis_ros.cli.collector import Collector
 from vfc_gpis_ros.cli.params import read_values
 from vfc_gpis_ros.cli.playback import play
 from vfc_gpis_ros.cli.players import Player
-from vfc_gpis_ros.cli.results import Results, prepare, write_results
+from vfc_gpis_ros.cli.results import Results, describe_mesh, prepare, write_results
 from vfc_gpis_ros.cli.routing import Routing
 from vfc_gpis_ros.cli.topics import listing
 from vfc_gpis_ros.messages.images import write_image
@@ -35,9 +35,13 @@ def replay(options: Namespace) -> Results:
         bag = stack.enter_context(closing(Bag(options.bag)))
         motion_settings, surface_settings, notes = _settings(bag, options)
         span = _span(bag, options.start, options.end)
-        motion = Player(MotionPipeline, motion_settings, bag, span[0]) if motion_settings else None
+        motion = (
+            Player(MotionPipeline, motion_settings, bag.types, span[0]) if motion_settings else None
+        )
         surface = (
-            Player(SurfacePipeline, surface_settings, bag, span[0]) if surface_settings else None
+            Player(SurfacePipeline, surface_settings, bag.types, span[0])
+            if surface_settings
+            else None
         )
         if motion and options.mask:
             motion.play([Record(span[0], _PICK_TOPIC, _read_mask(options.mask))])
@@ -143,11 +147,7 @@ def _keep_surface(pipeline: Any, results: Results) -> list[str]:
 def _counts(results: Results, fields: int) -> dict[str, Any]:
     counts: dict[str, Any] = {"mesh": None, "motion_fields": fields}
     if mesh := results.mesh:
-        counts["mesh"] = {
-            "vertices": len(mesh.vertices),
-            "triangles": len(mesh.triangles),
-            "median_sigma": float(np.sqrt(np.median(mesh.variance))),
-        }
+        counts["mesh"] = describe_mesh(mesh)
     if results.trajectory is not None:
         counts["tracked_frames"] = len(results.trajectory)
     return counts

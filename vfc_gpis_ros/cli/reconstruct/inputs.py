@@ -1,0 +1,103 @@
+"""The files that `vfc-gpis reconstruct` is given."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.cli.clouds import read_cloud
+from vfc_gpis_ros.cli.tables import read_lines, read_table
+from vfc_gpis_ros.gpis import checks
+from vfc_gpis_ros.messages.poses import pose_matrix, transform
+
+_NORMAL_NAMES = ("normal_x", "normal_y", "normal_z"), ("nx", "ny", "nz")
+
+
+class Source(NamedTuple):
+    """A file's usable points, in the world."""
+
+    path: Path
+    rows: int  # in the file
+    points: Points
+    normals: Array | None  # a zero row is not known
+    origins: Sequence[Array] = ()  # where its sensor may have been, likeliest first
+    sigma: Array | None = None
+
+    def summary(self, taken_as: str) -> dict[str, Any]:
+        dropped = self.rows - len(self.points)
+        return {
+            "file": str(self.path),
+            "taken_as": taken_as,
+            "points": self.rows,
+            "used": len(self.points),
+            "dropped": {"no return": dropped} if dropped else {},
+        }
+
+
+def read_clouds(paths: Sequence[Path], poses_path: Path | None) -> list[Source]:
+    poses = _read_poses(poses_path, len(paths)) if poses_path else [np.eye(4)] * len(paths)
+    return [_placed(path, pose) for path, pose in zip(paths, poses, strict=True)]
+
+
+def read_contacts(path: Path) -> Source:
+    table = read_table(path, "xyz", (*_NORMAL_NAMES[0], *_NORMAL_NAMES[1], "sigma"))
+    points = np.column_stack([table[axis] for axis in "xyz"])
+    usable, normals = _in_reach(points), None
+    if not usable.any():
+        raise ValueError(f"{path} has a header, but no contacts.")
+    for names in (names for names in _NORMAL_NAMES if table.keys() & names):
+        if missing := set(names) - table.keys():
+            raise ValueError(f"{path} has part of a normal. Add {' and '.join(sorted(missing))}.")
+        normals = _known(np.column_stack([table[name] for name in names])[usable])
+    sigma = np.nan_to_num(table.get("sigma", np.zeros(len(points)))[usable])
+    sigma = checks.lengths(sigma, len(sigma), f"{path}: sigma")
+    return Source(path, len(points), points[usable], normals, sigma=sigma)
+
+
+def _placed(path: Path, pose: Pose) -> Source:
+    cloud = read_cloud(path)
+    x, y, z = cloud.points.T
+    usable = _in_reach(cloud.points) & ((x != 0) | (y != 0) | (z != 0))  # zeros are no return
+    if not usable.any():
+        raise ValueError(f"{path} holds no points but zeros and those beyond 1e9 m.")
+    normals = None if cloud.normals is None else _known(cloud.normals[usable]) @ pose[:3, :3].T
+    stated = [cloud.origin] if cloud.origin is not None and cloud.origin.any() else []
+    origins = list(transform(pose, np.array([*stated, np.zeros(3)])))
+    return Source(path, len(usable), transform(pose, cloud.points[usable]), normals, origins)
+
+
+def _in_reach(vectors: Array) -> Array:
+    x, y, z = np.abs(vectors.T) < checks.MAX_COORDINATE
+    return x & y & z
+
+
+def _known(normals: Array) -> Array:
+    return np.where(_in_reach(normals)[:, None], normals, 0.0)
+
+
+def _read_poses(path: Path, count: int) -> list[Pose]:
+    """KITTI's 12 numbers or all 16, perhaps after an index; or TUM's stamp x y z qx qy qz qw."""
+    poses = []
+    for number, line in enumerate(read_lines(path), 1):
+        if not (words := line.partition("#")[0].replace(",", " ").split()):
+            continue
+        try:
+            poses.append(checks.pose(_pose_of(np.array(words, float)), "it"))
+        except ValueError as error:
+            raise ValueError(
+                f"{path}, line {number} is no pose: {str(error).rstrip('.')}. Give the 12 or 16 "
+                "numbers of world_from_sensor row by row, or stamp x y z qx qy qz qw."
+            ) from error
+    if len(poses) != count:
+        raise ValueError(f"{path} has {len(poses)} poses for {count} clouds. Give one for each.")
+    return poses
+
+
+def _pose_of(numbers: Array) -> Pose:
+    if len(numbers) == 8:
+        return pose_matrix(numbers[1:4].tolist(), numbers[4:].tolist())
+    if len(numbers) not in (12, 13, 16, 17):
+        raise ValueError(f"it has {len(numbers)} numbers")
+    return np.vstack([numbers[len(numbers) % 2 :].reshape(-1, 4), [0, 0, 0, 1]])[:4]

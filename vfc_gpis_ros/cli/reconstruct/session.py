@@ -1,0 +1,122 @@
+"""One reconstruction, from the command's options to the files that it leaves."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+import numpy as np
+
+from vfc_gpis_ros import gpis
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.cli.reconstruct.inputs import Source, read_clouds, read_contacts
+from vfc_gpis_ros.cli.reconstruct.kinds import hide_each_other, is_scan
+from vfc_gpis_ros.cli.reconstruct.merged import oriented_surfels
+from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, Scale, diagonal, scale_of
+from vfc_gpis_ros.cli.results import MESH, Results, describe_mesh, prepare, write_results
+
+_CELLS_ACROSS_CONTACTS = 60
+_SAME_SCENE = 3.0  # contacts this many of the cloud's diagonals away are in another frame or unit
+
+
+def reconstruct(options: Namespace) -> None:
+    if not options.clouds and not options.contacts:
+        raise ValueError("There is nothing to reconstruct. Give a cloud, or --contacts.")
+    if (options.out / MESH).resolve() in [path.resolve() for path in options.clouds]:
+        raise ValueError(f"The results would overwrite {options.out / MESH}. Choose another --out.")
+    clouds = read_clouds(options.clouds, options.poses)
+    contacts = read_contacts(options.contacts) if options.contacts else None
+    natural = _natural_scale(clouds, contacts)
+    surface = gpis.Surface(natural.resolution if options.resolution is None else options.resolution)
+
+    files = _add_clouds(surface, clouds, options, natural) if clouds else []
+    if contacts:
+        _check_together(clouds, contacts)
+        surface.add_contacts(contacts.points, contacts.normals, contacts.sigma)
+        files.append(contacts.summary("contacts"))
+    closed = options.closed or not clouds
+    mesh = surface.mesh(closed)
+    if not len(mesh.triangles):
+        raise ValueError(
+            f"The data gives no mesh at a resolution of {surface.resolution:g} m. It suits "
+            f"--resolution {natural.resolution:g}, or more where it is sparse."
+        )
+
+    summary = {
+        "inputs": [each["file"] for each in files],
+        "resolution": surface.resolution,
+        "closed": closed,
+        "mesh": describe_mesh(mesh),
+        "contacts": len(contacts.points) if contacts else 0,
+        "files": files,
+    }
+    prepare(options.out)
+    write_results(options.out, Results(summary, mesh, surface))
+    for each in files:
+        print(f"{each['file']}: {each['used']:,} points, taken as {each['taken_as']}.")
+    print(f"A mesh of {len(mesh.triangles):,} triangles, with cells of {surface.resolution:g} m.")
+    print(f"The results are in {options.out}.")
+
+
+def _natural_scale(clouds: Sequence[Source], contacts: Source | None) -> Scale:
+    if not clouds:
+        assert contacts
+        if not (size := diagonal(contacts.points)):
+            raise ValueError(f"The contacts of {contacts.path} are all at one place. Give more.")
+        return Scale(float(f"{size / _CELLS_ACROSS_CONTACTS:.2g}"), 0.0)
+    largest = max(clouds, key=lambda cloud: len(cloud.points))
+    if len(largest.points) < FEWEST_POINTS:
+        raise ValueError(
+            f"{largest.path} has {len(largest.points)} points; a cloud needs {FEWEST_POINTS}. "
+            "Give a few sparse points as --contacts."
+        )
+    if not (scale := scale_of(largest.points)):
+        raise ValueError(
+            f"The points of {largest.path} lie on no surface: they are too few for its detail, or "
+            "its first three columns are not x, y and z."
+        )
+    return scale
+
+
+def _add_clouds(
+    surface: gpis.Surface, clouds: Sequence[Source], options: Namespace, natural: Scale
+) -> list[dict[str, object]]:
+    """Scans are fused one by one. If most clouds are no scans, all are parts of a merged one."""
+    origins = [_viewpoint(cloud, options.kind, natural.resolution) for cloud in clouds]
+    scans = [(c, origin) for c, origin in zip(clouds, origins, strict=True) if origin is not None]
+    unplaced = [cloud.points for cloud, origin in scans if not origin.any()]
+    are_scans = 2 * len(scans) > len(clouds)
+    may_differ = are_scans and len(unplaced) > 1 and not (options.poses or options.kind)
+    if may_differ and hide_each_other(unplaced, natural.resolution):
+        raise ValueError(
+            "The clouds are scans that hide each other, so each is in its own sensor's frame. "
+            "Give --poses to place them, or --kind if they do share one frame."
+        )
+    if are_scans and (options.poses or len(scans) == len(clouds)):
+        for cloud, origin in zip(clouds, origins, strict=True):
+            surface.add_cloud(cloud.points, cloud.origins[0] if origin is None else origin)
+        return [cloud.summary("a scan") for cloud in clouds]
+    points = np.concatenate([cloud.points for cloud in clouds])
+    stated = [np.zeros_like(c.points) if c.normals is None else c.normals for c in clouds]
+    surfels, kind = oriented_surfels(
+        points,
+        np.concatenate(stated),
+        natural._replace(resolution=surface.resolution),
+        options.kind,
+    )
+    surface.add_surfels(*surfels)
+    return [cloud.summary(kind) for cloud in clouds]
+
+
+def _viewpoint(cloud: Source, kind: str | None, resolution: float) -> Array | None:
+    if kind:
+        return cloud.origins[0] if kind == "scan" else None
+    return next((each for each in cloud.origins if is_scan(cloud.points, each, resolution)), None)
+
+
+def _check_together(clouds: Sequence[Source], contacts: Source) -> None:
+    middle = np.median(contacts.points, axis=0)
+    gaps = [(np.linalg.norm(middle - c.points.mean(0)), diagonal(c.points)) for c in clouds]
+    if gaps and all(gap > _SAME_SCENE * size for gap, size in gaps):
+        raise ValueError(
+            f"The contacts of {contacts.path} lie {min(gaps)[0]:.3g} m from the cloud. Give them "
+            "in metres and in its frame, or place the cloud with --poses."
+        )

@@ -1,0 +1,1 @@
+"""report.html: a command's results as one page that needs no network."""
