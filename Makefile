@@ -17,8 +17,9 @@ lint: setup
 
 # Every benchmark with its defaults. The soak run is long, and so is started by hand.
 bench: setup
-	@for script in $(filter-out %/soak.py,$(shell grep -l __main__ benchmarks/*.py)); do \
-		echo "== $$script"; tools/isolated $(VENV)/bin/python $$script || exit; done
+	@status=0; for script in $(filter-out %/soak.py,$(shell grep -l __main__ benchmarks/*.py)); do \
+		echo "== $$script"; tools/isolated $(VENV)/bin/python $$script || status=1; done; \
+		exit $$status
 
 setup: $(VENV)/.ready
 
