@@ -24,7 +24,7 @@ from vfc_gpis_ros.tracking.view import View, Window, transform
 from vfc_gpis_ros.tracking.watershed import OBJECT
 
 MIN_PIXELS = 300
-CELLS_IN_VIEW, MIN_CELL_PIXELS = 4000, 3.0  # together they set the surface's resolution
+CELLS_IN_VIEW, MIN_CELL_PIXELS = 9000, 3.0  # together they set the surface's resolution
 MAX_SURFACE_BYTES = 2**28
 FARTHEST = 4.0  # of the median depth; beyond, noise would fill more cells than all the rest
 WINDOW_MARGIN = 0.15  # of the object's size in the image
