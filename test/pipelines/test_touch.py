@@ -15,6 +15,7 @@ from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
 from vfc_gpis_ros.pipelines.surface import SurfacePipeline
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
+from vfc_gpis_ros.sim.scenes import tabletop
 
 BOX = sim.box().at(0, 0, 0.05)
 ISOLATED = {"crop_box": [-0.15, -0.15, -0.05, 0.15, 0.15, 0.2], "remove_plane": True}
@@ -126,7 +127,7 @@ def test_a_tared_load_is_no_contact():
 
 
 def test_a_finger_that_follows_next_touches_and_reports_a_wrench_cuts_the_error():
-    rig, scene = show(started(closed=True, **ISOLATED)), sim.scenes.tabletop(BOX)
+    rig, scene = show(started(closed=True, **ISOLATED)), tabletop(BOX)
     robot = Robot(scene, sim.Camera(), START, topics=(), arm=Arm())
 
     def run():
@@ -177,6 +178,15 @@ def test_removing_the_plane_leaves_the_object_standing_on_it(as_cloud):
     assert -0.002 < vertices(rig)[:, 2].min() < 0.002
     rig.send("contact_point", point((0.1, 0, 0.001)))
     assert rig.tally("contact_point")["used"] == 0
+
+
+def test_a_table_that_the_sensor_warps_is_removed_too():
+    rig, view = started(remove_plane=True), view_of(BOX)
+    points = view.points()
+    points[:, 2] += 0.01 * np.sin(12 * points[:, 1]) ** 9
+    rig.send("/tf_static", tf(view.world_from_camera))
+    rig.send("points", cloud(transform(inverse(view.world_from_camera), points), "camera"))
+    assert BOX.distance(vertices(rig)).max() < 0.01
 
 
 @pytest.mark.parametrize("as_cloud", [False, True])

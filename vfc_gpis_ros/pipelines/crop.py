@@ -24,7 +24,7 @@ class Crop:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, scene.restarts
-        self._has_data = False
+        self._has_data, self._roughness = False, 0.0
 
     def filter(self, received: Received) -> Cut | None:
         settings = self._scene.settings
@@ -68,7 +68,8 @@ class Crop:
         return self._table
 
     def _planes(self, walls: Array) -> Array:
-        return np.vstack([walls, self._support() - [0, 0, 0, self._scene.settings.plane_margin]])
+        margin = max(self._scene.settings.plane_margin, self._roughness)
+        return np.vstack([walls, self._support() - np.array([0, 0, 0, margin])])
 
     def _cut(self, walls: Array, parts: Array, view: View) -> Array:
         settings, pose = self._scene.settings, view.map_from_sensor
@@ -99,6 +100,10 @@ class Crop:
         for up in (self._scene.world_from_map[2, :3] if knows_up else None, None):
             plane = largest_plane(points, pose[:3, 3], settings.plane_margin / 2, up)
             if plane is not None:
+                # What lies just beneath a table shows how noisy or warped the sensor makes it.
+                depths = -heights(points, plane)
+                near = (depths > -settings.plane_margin) & (depths < 2 * settings.plane_margin)
+                self._roughness = 2 * np.percentile(depths[near], 99.9)
                 return plane[None]
         return NO_PLANES
 

@@ -100,7 +100,11 @@ class CropSettings(Settings):
         False, "Leave out the plane that things stand on, and all beneath it.", live=True
     )
     plane_margin: float = setting(
-        0.008, "How far above that plane a point still belongs to it.", "m", (1e-4, 1), live=True
+        0.008,
+        "How far above that plane a point still belongs to it. More if the plane is rough.",
+        "m",
+        (1e-4, 1),
+        live=True,
     )
     self_filter: tuple[str, ...] = setting(
         (),

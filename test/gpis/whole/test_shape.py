@@ -24,6 +24,7 @@ from vfc_gpis_ros.gpis.contour import vertex_areas
 from vfc_gpis_ros.gpis.mesh import Mesh
 from vfc_gpis_ros.gpis.nearest import MeshDistance
 from vfc_gpis_ros.gpis.neighbours import unit
+from vfc_gpis_ros.sim.scenes import tabletop
 
 SOLIDS = {"ball": BALL, "box": sim.box(), "ring": sim.ring(), "bowl": sim.bowl(), "mug": sim.mug()}
 ON_TABLE = sim.box((0.08, 0.06, 0.1)).at(0, 0, 0.05)
@@ -117,7 +118,7 @@ def test_a_way_on_which_the_finger_was_stopped_short_is_not_offered_again():
 
 
 def test_a_mug_on_a_table_has_a_wall_a_floor_and_a_hollow():
-    mug = sim.scenes.tabletop().solid
+    mug = tabletop().solid
     view = sim.Camera(noise=0.5).render(mug, sim.look_from(0, 0.4, 0.7, (0, 0, 0.04)), sim.table())
     surface = seen(view, [[-0.1, -0.1, -0.05], [0.1, 0.1, 0.2]])
     wall, floor, hollow = surface.query([[-0.0375, 0, 0.02], [0, 0, 0.001], [0, 0, 0.03]], True)[0]
