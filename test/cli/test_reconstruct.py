@@ -125,6 +125,13 @@ def test_normals_keep_both_faces_of_a_wall_thinner_than_the_spacing(tmp_path):
     assert_is(tmp_path, bowl, "a cloud with normals")
 
 
+def test_a_coarser_resolution_keeps_the_sides(tmp_path):
+    path = write_xyz(tmp_path / "a.xyz", sampled(MUG)[0])
+    assert reconstruct(tmp_path, path, "--resolution", 0.005) == 0
+    assert read_summary(tmp_path)["resolution"] == 0.005
+    assert_is(tmp_path, MUG, "an object")
+
+
 def test_an_unknown_side_is_an_error_that_kind_settles(tmp_path, capsys):
     path = write_xyz(tmp_path / "millimetres.xyz", 1000 * sampled(BOX)[0])
     assert reconstruct(tmp_path, path) == 1
@@ -175,6 +182,7 @@ def test_contacts_shape_the_side_that_a_scan_misses(tmp_path):
         ("fog.xyz", "no surface"),
         ("sheet.xyz", "outer side is unknown"),
         ("box.xyz --resolution 0.00001", "resolution"),
+        ("box.xyz --resolution 2", "too coarse"),
         ("box.xyz --resolution -1", "resolution"),
         ("box.xyz --contacts far.csv", "in metres and in its frame"),
         ("box.xyz --poses far.csv", "line 1 is no pose"),

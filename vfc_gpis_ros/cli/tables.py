@@ -34,12 +34,13 @@ def read_table(
     for number, row in _rows(path, lines, first + 1, delimiter):
         if len(row) < len(header) and delimiter != " ":
             row += [""] * (len(header) - len(row))
-        if len(row) < len(header) or any(cell.strip() for cell in row[len(header) :]):
+        if len(row) < len(header) or "".join(row[len(header) :]).strip():
             raise ValueError(
                 f"{path}, line {number}: {len(row)} cells under a header of {len(header)}. "
                 "Give each row one cell for each column."
             )
-        if _name(row[places[0]]) != names[0]:  # files that were joined repeat the header
+        cell = row[places[0]]
+        if cell[-1:].isdigit() or _name(cell) != names[0]:  # joined files repeat the header
             numbers.append(number)
             cells.extend([row[place] for place in places])
     values = _as_numbers(path, cells, numbers, names, names if gaps else optional)

@@ -13,7 +13,7 @@ from vfc_gpis_ros.cli.reconstruct.merged import oriented_surfels
 from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, Scale, diagonal, scale_of
 from vfc_gpis_ros.cli.results import MESH, Results, describe_mesh, prepare, write_results
 
-_CELLS_ACROSS_CONTACTS = 60
+_CELLS_ACROSS_CONTACTS, _FEWEST_CELLS = 60, 5
 _SAME_SCENE = 3.0  # contacts this many of the cloud's diagonals away are in another frame or unit
 
 
@@ -26,6 +26,11 @@ def reconstruct(options: Namespace) -> None:
     contacts = read_contacts(options.contacts) if options.contacts else None
     natural = _natural_scale(clouds, contacts)
     surface = gpis.Surface(natural.resolution if options.resolution is None else options.resolution)
+    if surface.resolution > max(natural.resolution, _size_of(clouds, contacts) / _FEWEST_CELLS):
+        raise ValueError(
+            f"--resolution {surface.resolution:g} is too coarse for data of this size. It is in "
+            f"metres, and {natural.resolution:g} would suit."
+        )
 
     files = _add_clouds(surface, clouds, options, natural) if clouds else []
     if contacts:
@@ -54,6 +59,10 @@ def reconstruct(options: Namespace) -> None:
         print(f"{each['file']}: {each['used']:,} points, taken as {each['taken_as']}.")
     print(f"A mesh of {len(mesh.triangles):,} triangles, with cells of {surface.resolution:g} m.")
     print(f"The results are in {options.out}.")
+
+
+def _size_of(clouds: Sequence[Source], contacts: Source | None) -> float:
+    return max(diagonal(each.points) for each in (*clouds, contacts) if each)
 
 
 def _natural_scale(clouds: Sequence[Source], contacts: Source | None) -> Scale:
@@ -96,12 +105,8 @@ def _add_clouds(
         return [cloud.summary("a scan") for cloud in clouds]
     points = np.concatenate([cloud.points for cloud in clouds])
     stated = [np.zeros_like(c.points) if c.normals is None else c.normals for c in clouds]
-    surfels, kind = oriented_surfels(
-        points,
-        np.concatenate(stated),
-        natural._replace(resolution=surface.resolution),
-        options.kind,
-    )
+    scale = natural._replace(resolution=min(natural.resolution, surface.resolution))
+    surfels, kind = oriented_surfels(points, np.concatenate(stated), scale, options.kind)
     surface.add_surfels(*surfels)
     return [cloud.summary(kind) for cloud in clouds]
 
@@ -113,8 +118,13 @@ def _viewpoint(cloud: Source, kind: str | None, resolution: float) -> Array | No
 
 
 def _check_together(clouds: Sequence[Source], contacts: Source) -> None:
-    middle = np.median(contacts.points, axis=0)
-    gaps = [(np.linalg.norm(middle - c.points.mean(0)), diagonal(c.points)) for c in clouds]
+    gaps = [
+        (
+            np.median(np.linalg.norm(contacts.points - np.median(cloud.points, axis=0), axis=1)),
+            diagonal(cloud.points),
+        )
+        for cloud in clouds
+    ]
     if gaps and all(gap > _SAME_SCENE * size for gap, size in gaps):
         raise ValueError(
             f"The contacts of {contacts.path} lie {min(gaps)[0]:.3g} m from the cloud. Give them "

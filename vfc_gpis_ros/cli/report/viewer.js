@@ -107,7 +107,7 @@ class Eye {
   constructor({ toward, up }) {
     const right = unit(cross(up, toward));
     this.axes = [right, cross(unit(toward), right), unit(toward)];
-    this.shift = [0, 0, -1.05 * FOCAL];
+    this.shift = [0, 0, -1.2 * FOCAL];
   }
 
   turn(x, y) {

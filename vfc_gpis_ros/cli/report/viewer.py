@@ -50,20 +50,13 @@ def viewer(mesh: gpis.Mesh, labels: gpis.Labels, contacts: Points, path: Points)
     layers.append(Layer("Trajectory", "LINE_STRIP", _some(path), TRAJECTORY))
     layers = [layer for layer in layers if len(layer.points)]
 
-    corners = mesh.vertices[mesh.triangles[thinned(len(mesh.triangles), _SAMPLES)]]
-    centre = np.quantile(corners[:, 0], [0.01, 0.99], axis=0).mean(0)
-    offsets = corners[:, 0] - centre
-    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    is_room = dot(normals, offsets).mean() < 0  # its near walls would hide all the rest
-    radius = np.quantile(np.linalg.norm(corners - centre, axis=2), 0.85 if is_room else 0.99)
-    facing = normals.mean(0)
-    if len(contacts) and np.linalg.norm(facing) < 0.15:  # a whole object shows its touched side
-        facing = unit((contacts.mean(0, keepdims=True) - centre) * (1, 1, 0))[0]
+    centre, radius, facing, is_room = _layout(mesh)
     scene = {
         **_first_view(facing, is_tracked=len(path) > 0),
         "layers": [_encoded(layer, centre, radius) for layer in layers],
     }
     switches = [_switch(each.name, each.is_shown, each.colours) for each in layers]
+    switches.append(_switch("Back faces", not is_room, ()))  # a room's would hide all of it
     ramp = ",".join(map(css_colour, PALETTE[::15]))
     lighter = (
         f" Shown with {len(triangles):,} triangles; mesh.ply has them all."
@@ -72,7 +65,7 @@ def viewer(mesh: gpis.Mesh, labels: gpis.Labels, contacts: Points, path: Points)
     )
     return (
         '<div class="viewer"><canvas tabindex="0" role="img" aria-label="The mesh"></canvas>'
-        f'<div class="controls">{"".join(switches)}{_switch("Back faces", not is_room, ())}'
+        f'<div class="controls">{"".join(switches)}'
         f'<span class="scale">Sigma {length_in_words(ends[0])}'
         f'<b style="background:linear-gradient(to right,{ramp})"></b>{length_in_words(ends[1])}'
         '</span></div></div><p class="hint">Drag to turn, shift-drag to move, scroll to zoom, '
@@ -85,12 +78,24 @@ def _some(points: Points) -> Points:
     return points[thinned(len(points), MAX_POINTS)]
 
 
+def _layout(mesh: gpis.Mesh) -> tuple[Array, float, Array, bool]:
+    """The ball to frame, the way that the surer part faces, and whether the mesh faces inward."""
+    some = mesh.triangles[thinned(len(mesh.triangles), _SAMPLES)]
+    corners, variance = mesh.vertices[some], mesh.variance[some[:, 0]]
+    centre = np.quantile(corners.reshape(-1, 3), [0.01, 0.99], axis=0).mean(0)
+    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    is_room = bool(dot(normals, corners[:, 0] - centre).mean() < 0)
+    radius = np.quantile(np.linalg.norm(corners - centre, axis=2), 0.8 if is_room else 0.99)
+    facing = normals[is_room | (variance <= np.median(variance))].mean(0)
+    return centre, float(radius), facing, is_room
+
+
 def _first_view(facing: Array, is_tracked: bool) -> dict[str, list[float]]:
     """A surface that faces -z is taken to be in a camera's frame, where y points down."""
     if is_tracked or facing[2] < -0.15:
         return {"toward": [0.25, -0.25, -1.0], "up": [0.0, -1.0, 0.0]}
     bearing = np.arctan2(facing[1], facing[0]) if np.hypot(*facing[:2]) > 0.1 else 0.0
-    return {"toward": [np.cos(bearing + 0.7), np.sin(bearing + 0.7), 0.7], "up": [0.0, 0.0, 1.0]}
+    return {"toward": [np.cos(bearing + 0.9), np.sin(bearing + 0.9), 0.7], "up": [0.0, 0.0, 1.0]}
 
 
 def _encoded(layer: Layer, centre: Array, radius: float) -> dict[str, Any]:
@@ -109,5 +114,5 @@ def _encoded(layer: Layer, centre: Array, radius: float) -> dict[str, Any]:
 
 def _switch(name: str, is_on: bool, colour: Any) -> str:
     swatch = f'<i style="background:{css_colour(colour)}"></i>' if np.shape(colour) == (3,) else ""
-    box = f'<input type="checkbox" name="{name}"{" checked" * bool(is_on)}>'
+    box = f'<input type="checkbox" name="{name}"{" checked" * is_on}>'
     return f"<label>{box} {name}{swatch}</label>"
