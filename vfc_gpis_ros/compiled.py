@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 from vfc_gpis_ros.arrays import Array
@@ -37,7 +37,10 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # numba watches only the function's own file, and would keep stale code from the others.
-        self._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+        # It also unpickles a stale index, whose types may be gone, so each version has its own.
+        stamp = _fingerprint(Path(function.__code__.co_filename))
+        name = f"{self._impl.filename_base}.{stamp[:12]}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba's own first imports all that compiling needs, which slows every start."""

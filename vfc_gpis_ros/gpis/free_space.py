@@ -178,7 +178,7 @@ def _look(sights: Sights, index: int, point: Vector) -> tuple[int, float]:
     header = sights.headers[index]
     projected = product(matrix_of(header.projection), singles(minus(point, vector(header.origin))))
     v, u = tile_under(projected, header.rows, header.columns)
-    return header.start + v * header.columns + u, projected[2]
+    return header.start + int(v) * header.columns + int(u), projected[2]
 
 
 @kernel

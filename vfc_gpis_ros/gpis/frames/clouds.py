@@ -68,11 +68,11 @@ def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
     forward, angle = _survey(cloud)
     whole = _projected(cloud, forward, WIDEST)
     for face in (_projected(cloud, axis, 1.0) for axis in CUBE) if whole.outside else [whole]:
-        left = face.inside
+        left = face
         for layer in range(MOST_LAYERS):
-            if left <= HIDDEN_SHARE * face.inside:
+            if left.inside <= HIDDEN_SHARE * face.inside:
                 break
-            frame, left = peel(face, left, cloud.origin, angle, layer == 0)
+            frame, left = peel(left, cloud.origin, angle, layer == 0)
             yield frame, layer == 0
 
 

@@ -29,6 +29,7 @@ from vfc_gpis_ros.gpis.vectors import (
 from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
 
 TILE = 0.55  # a tile's side at the frame's typical depth
+MANY_TILES = 100_000  # more than this are made a pixel longer, if they still fit in a cell
 FEWEST_TILES = 24  # across the image, so that planes can be fitted however coarse the cells are
 
 
@@ -124,7 +125,9 @@ def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float,
         return 1
     x, y, z = column(rays, 0)
     footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
-    return max(1, int(TILE / footprint + 0.3))
+    side = max(1, int(TILE / footprint + 0.3))
+    is_dense = count * stride**2 > MANY_TILES * side**2
+    return side + int(is_dense and (side + 1) * footprint < 1)
 
 
 @step

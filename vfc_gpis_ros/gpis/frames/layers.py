@@ -1,6 +1,6 @@
 """Points in a pinhole's view, averaged into tiles one layer at a time, from the front."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,7 @@ from vfc_gpis_ros.lanes import (
 
 MOST_TILES = 2_000_000
 TILES_PER_POINT = 4  # at most, so that memory follows the cloud and not its extent
+Corner: TypeAlias = tuple[float, float]  # x / z and y / z where the tiles begin
 
 
 class Projected(NamedTuple):
@@ -52,13 +53,11 @@ class Projected(NamedTuple):
 
 
 @kernel
-def peel(
-    face: Projected, count: int, origin: Array, angle: float, bridged: bool
-) -> tuple[Frame, int]:
-    """The frame of the frontmost of `count` points. Those behind stay in `face`, counted."""
+def peel(face: Projected, origin: Array, angle: float, bridged: bool) -> tuple[Frame, Projected]:
+    """The frame of the frontmost points, and those behind them."""
     low = face.extent[0, 0], face.extent[0, 1]
     width, height = face.extent[1, 0] - low[0], face.extent[1, 1] - low[1]
-    most = min(TILES_PER_POINT * count + 4096, MOST_TILES)
+    most = min(TILES_PER_POINT * face.inside + 4096, MOST_TILES)
     angle = max(angle, np.sqrt(width * height / most), max(width, height) / np.sqrt(8 * most), 1e-6)
     homes = np.empty(face.points.shape[1], single)
     for is_last in False, True:
@@ -70,7 +69,7 @@ def peel(
         if is_last or coarsening < 1.25:
             break
         angle *= coarsening
-    behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
+    hidden, behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
     sums_to_means(tiles)
     if bridged:
         fill_gaps(tiles, jump)
@@ -80,22 +79,27 @@ def peel(
     set_column(rays, 0, times(right, angle))
     set_column(rays, 1, times(down, angle))
     set_column(rays, 2, along(along(forward, right, corner[0]), down, corner[1]))
-    return Frame(pinhole_along(origin, rays), tiles, jump), behind
+    rest = Projected(face.axes, hidden, face.extent, behind, face.outside)
+    return Frame(pinhole_along(origin, rays), tiles, jump), rest
 
 
 @step
-def _sum_into(
-    tiles: Tiles, points: Array, corner: tuple[float, float], scale: float, homes: Array
-) -> None:
-    """As `deposit` does, with a tile's six numbers in one set of lanes. `homes` gets each point's
-    tile, or 0 for a point that is left out."""
+def _sum_into(tiles: Tiles, points: Array, corner: Corner, scale: float, homes: Array) -> None:
+    """`homes` gets each point's tile, or 0 for a point that is left out."""
     rows, width = tiles.q.shape
     for start in range(0, len(homes), WIDTH):
         start = min(start, len(homes) - WIDTH)
         u, v, q = _in_tiles(columns(points, start), corner, scale)
         store(homes, start, where(q > 0, floor(v) * width + floor(u), 0))
-    sums, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
-    sums = sums[-np.int64(sums.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
+    room, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
+    sums = room[-np.int64(room.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
+    _accumulate(points, homes, sums, is_used)
+    _unpack(sums, is_used, corner, scale, tiles)
+
+
+@inline
+def _accumulate(points: Array, homes: Array, sums: Array, is_used: Array) -> None:
+    """A tile's lanes are the sums of x, y, 1 and q, and then the largest and the smallest q."""
     lane = lane_numbers()
     for index in range(len(homes)):
         home, (x, y, q) = unsigned(homes[index]), column(points, index)
@@ -105,46 +109,46 @@ def _sum_into(
         new = where(lane < 4, old + point, extreme)
         store(sums, home * WIDTH, where(spread(np.int32(is_used[home])) > 0, new, point))
         is_used[home] = True
+
+
+@inline
+def _unpack(sums: Array, is_used: Array, corner: Corner, scale: float, tiles: Tiles) -> None:
+    rows, width = tiles.q.shape
     for v in range(BORDER, rows - BORDER):
         for u in range(width):
             if is_used[v * width + u]:
-                at, its = (v, u), sums[(v * width + u) * WIDTH :]
-                tiles.u[at] = (its[0] - its[2] * corner[0]) * scale
-                tiles.v[at] = (its[1] - its[2] * corner[1]) * scale
-                tiles.points[at], tiles.q[at], tiles.front[at], tiles.back[at] = (
-                    its[2],
-                    its[3],
-                    its[4],
-                    its[5],
-                )
+                at, (x, y, count, q, front, back) = (v, u), sums[(v * width + u) * WIDTH :][:6]
+                tiles.u[at] = (x - count * corner[0]) * scale
+                tiles.v[at] = (y - count * corner[1]) * scale
+                tiles.points[at], tiles.q[at] = count, q
+                tiles.front[at], tiles.back[at] = front, back
 
 
 @step
 def _keep_fronts(
-    tiles: Tiles,
-    points: Array,
-    corner: tuple[float, float],
-    scale: float,
-    homes: Array,
-    jump: float,
-) -> int:
+    tiles: Tiles, points: Array, corner: Corner, scale: float, homes: Array, jump: float
+) -> tuple[Array, int]:
+    """Fill each tile that holds two surfaces with the front one. Returns the points behind."""
     rows, width = tiles.q.shape
-    mixed, behind = np.empty(rows * width, np.bool_), 0
+    mixed, count = np.empty(rows * width, np.bool_), 0
     for v in range(rows):
         for u in range(width):
             mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
+    chosen = np.empty(len(homes) + 1, np.uint32)
     for index in range(len(homes)):
-        home = unsigned(homes[index])
-        if mixed[home]:
-            at = home // unsigned(width), home % unsigned(width)
-            if points[2, index] < tiles.back[at]:
-                behind += 1
-                continue
-            deposit(tiles, at, _in_tiles(column(points, index), corner, scale))
-        points[2, index] = 0
-    return behind
+        chosen[unsigned(count)] = index
+        count += mixed[unsigned(homes[index])]
+    hidden, behind = np.zeros((3, count + WIDTH), single), 0
+    for index in chosen[:count]:
+        at, point = divmod(int(homes[index]), width), column(points, index)
+        if point[2] < tiles.back[at]:
+            set_column(hidden, behind, point)
+            behind += 1
+        else:
+            deposit(tiles, at, _in_tiles(point, corner, scale))
+    return hidden, behind
 
 
 @inline
-def _in_tiles(point: Vector, corner: tuple[float, float], scale: float) -> Vector:
+def _in_tiles(point: Vector, corner: Corner, scale: float) -> Vector:
     return (point[0] - corner[0]) * scale, (point[1] - corner[1]) * scale, point[2]

@@ -7,7 +7,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, single, times
+from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, single, times, unsigned
 from vfc_gpis_ros.lanes import WIDTH, least, lesser, load, spread, where
 
 
@@ -53,15 +53,15 @@ def farthest(tiles: Tiles) -> float:
 def tile_under(projected: Vector, rows: int, columns: int) -> tuple[int, int]:
     """The tile that (u, v, 1) * depth falls on; the empty corner tile if it is out of sight."""
     x, y, depth = projected
-    if not (0 < x < depth * (columns - 1) and 0 < y < depth * (rows - 1)):
-        return 0, 0
-    return int(y / depth), int(x / depth)
+    u, v = x / depth, y / depth
+    in_sight = (depth > 0) & (u > 0) & (v > 0) & (u < single(columns - 1)) & (v < single(rows - 1))
+    return unsigned(v if in_sight else single(0)), unsigned(u if in_sight else single(0))
 
 
 @inline
 def ends_beyond(front: float, depth: float) -> bool:
     """Whether the rays of a tile, whose largest inverse depth is `front`, pass `depth`."""
-    return 0 < front * depth < 1
+    return (front * depth > 0) & (front * depth < 1)
 
 
 @inline
