@@ -81,7 +81,9 @@ class SeenSurface:
                 pixels = np.pad(pixels, ((0, 0), (0, WIDTH)))
             return depth_frame(pixels, camera, rotation, origin, self.resolution, box)
 
-        fused = None if mask is None else [frame_of(np.where(mask, depth, np.float32(0)))]
+        fused = None
+        if mask is not None and ((depth > 0) > mask).any():
+            fused = [frame_of(np.where(mask, depth, np.float32(0)))]
         self._fuse(anchor, box, [(frame_of(depth), True)], fused, noise, pose_sigma)
 
     def add_cloud(
@@ -94,7 +96,9 @@ class SeenSurface:
                 some = np.concatenate([some, np.full((WIDTH, 3), np.nan)])
             return cloud_frames(Cloud(some, origin, self.resolution, in_cells, box))
 
-        fused = None if mask is None else [frame for frame, _ in frames_of(points[mask])]
+        fused = None
+        if mask is not None and not mask.all():
+            fused = [frame for frame, _ in frames_of(points.compress(mask, axis=0))]
         self._fuse(anchor, box, frames_of(points), fused, noise, pose_sigma)
 
     def add_surfels(self, points: Points, normals: Array, variance: Array) -> None:

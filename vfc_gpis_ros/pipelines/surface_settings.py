@@ -113,7 +113,7 @@ class DisplaySettings(Settings):
         5.0, "How often a changing surface is published, at most.", "Hz", (0.001, 100), live=True
     )
     max_triangles: int = setting(
-        300_000, "A larger `~/mesh` is coarsened for display.", "", (1000, 10_000_000), live=True
+        100_000, "A larger `~/mesh` is coarsened for display.", "", (1000, 10_000_000), live=True
     )
     view_frame: str = setting(
         "gpis", "A TF frame to put at `world_frame`, as RViz's fixed frame. Empty: none."
