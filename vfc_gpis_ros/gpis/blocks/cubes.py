@@ -61,12 +61,15 @@ def triangulate(nodes: Nodes, two_sided: bool, cubes: Cubes, triangles: Array) -
         low = 25 * (index >> 4) + 5 * (index >> 2 & 3) + (index & 3)
         case, has_back = 0, False
         for corner in range(8):
-            cubes.sides[corner] = low + _CORNERS[corner]
             case |= cubes.inside[unsigned(low + _CORNERS[corner])] << corner
         if case >= _UNKNOWN:
             continue
         for corner in range(8 if two_sided else 0):
             has_back |= cubes.inside[unsigned(NODES + low + _CORNERS[corner])] != _UNKNOWN
+        if not (has_back or 0 < case < 255):
+            continue
+        for corner in range(8):
+            cubes.sides[corner] = low + _CORNERS[corner]
         for face in range(1 + has_back):
             if has_back:
                 case = _choose_sides(nodes, cubes, low, face)

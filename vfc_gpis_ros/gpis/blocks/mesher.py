@@ -18,7 +18,7 @@ from vfc_gpis_ros.gpis.blocks.grid import (
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table
 from vfc_gpis_ros.gpis.mesh import Mesh
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, unsigned, vector
+from vfc_gpis_ros.gpis.vectors import plus, row, set_row, single, times, unsigned, vector
 
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
 
@@ -77,7 +77,7 @@ def add_margins(grid: Grid) -> bool:
 @inline
 def _reached(coordinate: float, normal: float, stride: int) -> int:
     """Along one axis, the blocks that a surfel's disc touches, as bits 0, stride and 2 stride."""
-    reach = 0.15 + 1.1 * np.sqrt(max(1 - normal * normal, 0))
+    reach = single(0.1) + single(0.85) * np.sqrt(max(single(1) - normal * normal, single(0)))
     return int(coordinate < reach) | 1 << stride | int(coordinate > SIDE - reach) << 2 * stride
 
 

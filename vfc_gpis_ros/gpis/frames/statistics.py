@@ -34,8 +34,9 @@ def typical_depth(depths: Array) -> float:
     """A depth that about two thirds of the points are nearer than."""
     mean = square = 0.0
     for depth in depths:
-        mean += np.log(depth) / len(depths)
-        square += np.log(depth) ** 2 / len(depths)
+        logarithm = np.log(single(depth))
+        mean, square = mean + logarithm, square + logarithm * logarithm
+    mean, square = mean / len(depths), square / len(depths)
     return float(np.exp(mean + 0.5 * np.sqrt(max(square - mean**2, 0.0))))
 
 
