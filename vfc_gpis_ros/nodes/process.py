@@ -13,6 +13,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from vfc_gpis_ros.nodes.dds import profile_variables
 
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
     """Call `serve` with a new node and an event that Ctrl-C or SIGTERM sets.
@@ -21,8 +23,15 @@ def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
     ValueError from `serve` is the user's to mend: it is logged, and the exit status is 1.
     """
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+
+    def on_signal(*_: object) -> None:
+        # ros2 launch repeats the terminal's Ctrl-C, which must not cut the exit short.
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        stop.set()
+
+    for number in _SIGNALS:
+        signal.signal(number, on_signal)
     os.environ.update(profile_variables())
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -1,6 +1,7 @@
 """Plays a simulated camera, and a finger that goes where `next_touches` points."""
 
 import threading
+import time
 from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseArray
@@ -49,6 +50,7 @@ def serve(node: Node, stop: threading.Event) -> None:
         node.create_subscription(PoseArray, "next_touches", plans.append, latched)
     executor, made = SingleThreadedExecutor(), 0
     executor.add_node(node)
+    epoch = robot.now - time.monotonic_ns()  # a jump of the wall clock is not played out
     while not stop.is_set():
         executor.spin_once(timeout_sec=_PERIOD)
         del plans[:-1]
@@ -58,7 +60,7 @@ def serve(node: Node, stop: threading.Event) -> None:
             robot.reach(pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w)))
             made += 1
             host.log("info", f"Touch {made} of {settings.touches}.")
-        for sent in robot.run_until(host.ros_time(), skip_late_frames=True):
+        for sent in robot.run_until(epoch + time.monotonic_ns(), skip_late_frames=True):
             host.publish(sent.topic, sent.data)
 
 

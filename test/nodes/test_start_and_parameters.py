@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from harness import LATCHED
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -23,6 +25,13 @@ def test_a_bad_parameter_ends_the_node_with_its_reason(client, parameters, told)
     node = client.launch("gpis", **parameters)
     node.wait_for_log(told)
     assert node.wait_for_exit() == 1
+
+
+def test_ctrl_c_does_not_wait_for_the_first_compile(client, tmp_path):
+    node = client.launch("gpis", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    node.wait_for_log("Loading kernels.")
+    assert node.interrupt() == 0
+    assert "Ready." not in node.log
 
 
 @pytest.mark.parametrize("pipeline", [SurfacePipeline, MotionPipeline])
