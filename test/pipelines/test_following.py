@@ -174,6 +174,14 @@ def test_a_camera_with_no_pictures_is_tracked_by_shape(views):
     assert_follows(rig, views, within=0.002)
 
 
+def test_tracking_goes_on_by_shape_when_the_pictures_stop(views):
+    rig = Rig(track=True).send_mask(views[0].mask).play(views[:3])
+    for number in range(3, 40):
+        rig.show(number, views[3], RGBD[:2])
+    assert wire.stamp_of(links(rig)[-1]) == stamp(39)
+    assert_follows(rig.play(views[4:], 40), views, within=0.002)
+
+
 def test_a_frame_with_x_ahead_is_tracked_in_its_own_axes(views):
     rig = Rig(track=True, optical_frame=False).send_mask(views[0].mask).play(views)
     body = EYE @ BODY_FROM_OPTICAL.T

@@ -232,15 +232,24 @@ def test_a_scene_with_nothing_to_follow_is_refused(depth, cause):
         Tracker(View(np.full((240, 320), depth), camera.matrix, np.zeros((240, 320), np.uint8)))
 
 
-def test_a_real_hand_held_camera_is_followed_round_a_kitchen(shared_data):
+def test_a_real_hand_held_camera_is_followed_round_a_kitchen_and_found_after_cuts(shared_data):
     folder = shared_data / "sequences/7scenes_redkitchen"
     truth = np.loadtxt(folder / "poses.txt")[:, 1:].reshape(-1, 4, 4)
     lenses = [np.array([[f, 0, 320], [0, f, 240], [0, 0, 1]]) for f in (585, 525)]
     files = zip(sorted(folder.glob("depth/*")), sorted(folder.glob("color/*")), strict=True)
-    views = (
-        View(cv2.imread(str(depth), -1) / 1000, lenses[0], cv2.imread(str(colour), 0), lenses[1])
-        for depth, colour in files
-    )
-    tracker = Tracker(next(views))
-    places = [truth[0] @ np.linalg.inv(tracker.follow(view).pose)[:, 3] for view in views]
-    assert np.linalg.norm(places - truth[1:, :, 3], axis=1).mean() < 0.07  # of a 7 m path
+    frames = [(cv2.imread(str(depth), -1), cv2.imread(str(colour), 0)) for depth, colour in files]
+
+    def view(n):
+        return View(frames[n][0] / 1000, lenses[0], frames[n][1], lenses[1])
+
+    def place(n):
+        sighting = tracker.follow(view(n))
+        return truth[0] @ np.linalg.inv(sighting.pose)[:, 3] if sighting else np.full(4, np.nan)
+
+    tracker = Tracker(view(0))
+    places = np.array([truth[0, :, 3], *map(place, range(1, 100))])
+    assert np.linalg.norm(places - truth[:, :, 3], axis=1).mean() < 0.07  # of a 7 m path
+    cuts = np.random.default_rng(0).permutation(100)[:30]
+    misses = np.linalg.norm([place(n) for n in cuts] - places[cuts], axis=1)
+    assert np.isnan(misses).sum() < 10
+    assert np.nanmax(misses) < 0.12

@@ -19,6 +19,7 @@ from vfc_gpis_ros.tracking import fpfh, tracker
 from vfc_gpis_ros.tracking.features import Features, match_features
 
 PATIENCE = 0.5  # of max_wait: how long a stream that fails to pair is still waited for
+MAX_UNPICTURED = 30
 
 
 class MotionPipeline(Pipeline[MotionSettings]):
@@ -34,6 +35,7 @@ class MotionPipeline(Pipeline[MotionSettings]):
         self._voxel = settings.voxel
         self._paired_at: dict[int, float] = {}
         self._why_flat = ""
+        self._unpictured = 0  # depth images since the last picture
         images, sensor = (IMAGE, COMPRESSED_IMAGE), partial(Input, frames=True, sensor=True)
         inputs = [
             self._cameras.colour_infos.input,
@@ -80,15 +82,18 @@ class MotionPipeline(Pipeline[MotionSettings]):
         return super().advice()
 
     def _take_depth(self, depth: Received) -> Work | None:
-        """Depth is held for its picture. From a camera with none, it is tracked by shape alone."""
-        alone = self._is_tracked(depth) and not self._has_come("image", depth.place)
-        if alone and not (self._is_patient(depth) and self._is_offered("image", depth.place)):
-            return partial(self._use_pair, self._cameras.alone(depth))
+        """Depth is held for its picture. With no pictures coming, it is tracked by shape alone."""
+        if self._is_tracked(depth):
+            if self._unpictured >= MAX_UNPICTURED or not self._is_offered("image", depth.place):
+                return partial(self._use_pair, self._cameras.alone(depth))
+            self._unpictured += 1
         self._cameras.hold(depth)
         return None
 
     def _take_image(self, image: Received) -> Work:
         """A picture waits for its depth. Where none pairs for a while, the motion is in 2D."""
+        if self._is_tracked(image):
+            self._unpictured = 0
         try:
             pair = self._cameras.pair(image)
         except Unusable as problem:

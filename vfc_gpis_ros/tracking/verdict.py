@@ -9,6 +9,7 @@ from vfc_gpis_ros.tracking.alignment import MIN_LIKENESS, Alignment
 
 UNSEEN = "too little of it is in view"
 MIN_SUPPORT, MIN_SUPPORT_ANEW = 0.15, 0.4
+MIN_SCENE_SUPPORT_ANEW = 0.6  # a floor and a wall alone fit many places in a room
 MIN_HOLD, MIN_HOLD_ANEW = 0.0015, 0.008
 MAX_OVERRUN_ANEW = 0.25
 MAX_MISFIT, MAX_CONFLICT = 5.5, 0.4
@@ -39,7 +40,8 @@ class Verdicts:
         if found is None:
             return UNSEEN
         anew = guess.anew or (found.strayed > MAX_STRAY and not guess.agreed)
-        if found.support < (MIN_SUPPORT_ANEW if anew else MIN_SUPPORT):
+        support_anew = MIN_SCENE_SUPPORT_ANEW if self._is_scene else MIN_SUPPORT_ANEW
+        if found.support < (support_anew if anew else MIN_SUPPORT):
             return UNSEEN
         most_misfit = min(WORSENING * self._misfit or MAX_MISFIT, MAX_MISFIT)
         most_conflict, least_likeness = self._conflict + CONFLICT_RISE, MIN_LIKENESS
