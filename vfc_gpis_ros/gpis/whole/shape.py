@@ -55,20 +55,9 @@ class WholeShape:
         self._evidence = evidence
         sheet = sheet_if_likelier(evidence)
         self._model = model = Wall(evidence, sheet) if sheet else Solid(evidence)
-        points, margin = evidence.surface.points, 2 * evidence.cell
-        box = np.clip(model.box(), -2, 2)
-        box = np.array(
-            [np.minimum(box[0], points.min(0) - margin), np.maximum(box[1], points.max(0) + margin)]
-        )
-        self._lattice = fine = Lattice.over(box, _STEP_PER_CELL * evidence.cell, _MOST_FINE_NODES)
-        part = fine.part(model.box())
-        self._field = np.full(fine.shape, fine.step, np.float32)
-        inner = fine.within(part)
-        self._field[part] = model.field(
-            Lattice.over(inner.box(), 2 * fine.step, _MOST_COARSE_NODES, 1), inner
-        )
-        carve(self._field, fine, evidence)
-        self._drawing = drawing = draw(self._field, fine, evidence.surface)
+        self._lattice, self._field = _sampled(model, evidence)
+        carve(self._field, self._lattice, evidence)
+        self._drawing = drawing = draw(self._field, self._lattice, evidence.surface)
         variance = self._estimate_variance() * evidence.radius**2
         self.mesh = Mesh(evidence.world(drawing.vertices), drawing.triangles, variance)
 
@@ -139,3 +128,16 @@ class WholeShape:
 
     def _is_inside(self, points: Points) -> Array:
         return self._lattice.interpolated(self._field, points) < 0
+
+
+def _sampled(model: Solid | Wall, evidence: Evidence) -> tuple[Lattice, Array]:
+    """A lattice over the model and all the samples, a table's too, and the model's field on it."""
+    points, margin = evidence.surface.points, 2 * evidence.cell
+    corners = np.vstack([model.box(), points.min(0) - margin, points.max(0) + margin])
+    box = np.array([corners.min(0), corners.max(0)])
+    fine = Lattice.over(box, _STEP_PER_CELL * evidence.cell, _MOST_FINE_NODES)
+    field, part = np.full(fine.shape, fine.step, np.float32), fine.part(model.box())
+    inner = fine.within(part)
+    coarse = Lattice.over(inner.box(), 2 * fine.step, _MOST_COARSE_NODES, spare=1)
+    field[part] = model.field(coarse, inner)
+    return fine, field
