@@ -125,6 +125,15 @@ def test_normals_keep_both_faces_of_a_wall_thinner_than_the_spacing(tmp_path):
     assert_is(tmp_path, bowl, "a cloud with normals")
 
 
+@pytest.mark.parametrize("noise", [0.0001, 0.0008])
+def test_a_merged_clouds_sigma_covers_its_error(tmp_path, noise):
+    ring = sim.ring()
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", sampled(ring, noise=noise)[0])) == 0
+    vertices, variance = read_ply(tmp_path / "mesh.ply")
+    sigmas = np.abs(ring.distance(vertices)) / np.sqrt(variance)
+    assert np.mean(sigmas < 2) > 0.9 and np.median(sigmas) > 0.2
+
+
 def test_a_coarser_resolution_keeps_the_sides(tmp_path):
     path = write_xyz(tmp_path / "a.xyz", sampled(MUG)[0])
     assert reconstruct(tmp_path, path, "--resolution", 0.005) == 0
@@ -212,7 +221,8 @@ def test_real_scans_lie_on_their_reference(tmp_path, shared_data):
     paths = sorted(folder.glob("points/*.ply"))
     assert reconstruct(tmp_path, *paths, "--poses", folder / "poses.txt") == 0
     scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(open3d.t.io.read_triangle_mesh(shared_data / "meshes/stanford_bunny.ply"))
+    reference = str(shared_data / "meshes/stanford_bunny.ply")
+    scene.add_triangles(open3d.t.io.read_triangle_mesh(reference))
     vertices = read_ply(tmp_path / "mesh.ply")[0].astype(np.float32)
     assert scene.compute_distance(vertices).numpy().mean() < 0.0002
 
