@@ -19,9 +19,7 @@ def examples_in(page):
     return re.findall(r"^```python\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [*(path.name for path in ROOT.glob("README.md")), "docs/python.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_a_pages_python_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples, names = examples_in(page), {}
