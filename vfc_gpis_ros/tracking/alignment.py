@@ -70,6 +70,7 @@ def align(
     middle, pose, slack = points.mean(axis=0), guess, WIDE_SLACK
     radius = np.sqrt(points.var(axis=0).sum())
     units = np.repeat([1.0, 1 / radius], 3)  # turns a twist of unit length into a metre's motion
+    textured = keyframes if view.has_picture else []
     pictures = view.depth, view.camera, view.smooth_grey, view.colour_camera, view.colour_from_depth
 
     for count in range(MAX_STEPS):
@@ -80,7 +81,7 @@ def align(
         if len(shape.points) < MIN_ROWS:
             return None
         outline, overrun = outline_rows(*keyframes[0].outline, pose, view.depth, view.camera)
-        textures = [texture_rows(*each.texture, pose, *pictures) for each in keyframes]
+        textures = [texture_rows(*each.texture, pose, *pictures) for each in textured]
         textures = [(rows, alike) for rows, alike in textures if len(rows.points) >= MIN_ROWS]
         alike = [rows for rows, likeness in textures if likeness > MIN_LIKENESS]
         terms = [_normal_equations(rows, centre) for rows in (shape, outline)]
