@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.executors import Executor, SingleThreadedExecutor
+from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.validate_topic_name import validate_topic_name
@@ -24,7 +24,7 @@ from vfc_gpis_ros.pipelines.ports import SET_BOOL, Service
 _FOLLOW_PERIOD = 0.2  # seconds of the steady clock, since simulated time may stand still
 
 
-def serve(pipeline_type: Any, node: Node, stop: threading.Event) -> None:
+def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Event) -> None:
     """Run a `Pipeline` subclass on `node` until `stop` is set."""
     host = NodeHost(node)
     pipeline = pipeline_type(declare_settings(node, pipeline_type.settings_type), host)
@@ -32,8 +32,6 @@ def serve(pipeline_type: Any, node: Node, stop: threading.Event) -> None:
         validate_topic_name(topic)
     follow_changes(node, pipeline.settings, pipeline.change)
     host.advertise(pipeline.outputs)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
 
     with ThreadPoolExecutor(1, "pipeline") as worker:
         started = worker.submit(pipeline.start)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import rclpy
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
@@ -16,8 +17,8 @@ from vfc_gpis_ros.nodes.dds import profile_variables
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
-def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
-    """Call `serve` with a new node and an event that Ctrl-C or SIGTERM sets.
+def run(name: str, serve: Callable[[Node, Executor, threading.Event], None]) -> None:
+    """Call `serve` with a new node, its executor, and an event that Ctrl-C or SIGTERM sets.
 
     rclpy's own handler would end ROS at once, before the last work is saved and logged. A
     ValueError from `serve` is the user's to mend: it is logged, and the exit status is 1.
@@ -37,12 +38,14 @@ def run(name: str, serve: Callable[[Node, threading.Event], None]) -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # a bad argument or parameter file
         sys.exit(f"{name}: {error}")
-    node = Node(name)
+    node, executor = Node(name), SingleThreadedExecutor()
+    executor.add_node(node)
     try:
-        serve(node, stop)
+        serve(node, executor, stop)
     except (ValueError, InvalidTopicNameException) as error:
         node.get_logger().fatal(str(error))
         sys.exit(1)
     finally:
+        executor.shutdown()
         node.destroy_node()
         rclpy.shutdown()

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseArray
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
@@ -32,7 +32,7 @@ class SimulationSettings(Declared):
     touches: int = setting(30, "How many planned touches the finger makes.", limits=(0, 10**6))
 
 
-def serve(node: Node, stop: threading.Event) -> None:
+def serve(node: Node, executor: Executor, stop: threading.Event) -> None:
     settings, host = declare_settings(node, SimulationSettings), NodeHost(node)
     topics = (*RGBD, "wrench") if settings.touches else RGBD
     host.advertise(Output(topic, TYPES[topic], latched=False) for topic in topics)
@@ -48,8 +48,7 @@ def serve(node: Node, stop: threading.Event) -> None:
     if settings.touches:
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         node.create_subscription(PoseArray, "next_touches", plans.append, latched)
-    executor, made = SingleThreadedExecutor(), 0
-    executor.add_node(node)
+    made = 0
     epoch = robot.now - time.monotonic_ns()  # a jump of the wall clock is not played out
     while not stop.is_set():
         executor.spin_once(timeout_sec=_PERIOD)
