@@ -157,12 +157,11 @@ class Tracker:
 
 
 def warm_up() -> None:
-    """Compile or load every kernel, by following a speckled tile in front of a wall.
-
-    The tile is large enough to make the surface grow its tables.
-    """
-    depth, camera = np.ones((240, 240)), np.array([[200, 0, 120], [0, 200, 120], [0, 0, 1]])
-    depth[30:210, 30:210] = 0.5
+    """Compile or load every kernel, by following a speckled tile in front of a wall."""
+    depth, camera = np.ones((192, 192)), np.array([[200, 0, 96], [0, 200, 96], [0, 0, 1]])
+    # Enough cells to make a surface grow its tables and near its limit.
+    gpis.Surface(0.01, max_bytes=3e7).add_depth(depth, camera, np.eye(4))
+    depth[72:120, 72:120] = 0.5
     view = View(depth, camera, np.random.default_rng(0).integers(0, 255, depth.shape, np.uint8))
     on_plane(view.depth, view.camera, np.ones(4))
     Tracker(view, pick_region(view, depth < 1)).follow(view)
