@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import along, cross, minus, row, set_row
+from vfc_gpis_ros.vectors import along, cross, minus, row, set_row
 
 # A cube's corner has bit a set where it lies one step along axis a. An edge is named
 # 3 * (its lower corner) + (its axis).

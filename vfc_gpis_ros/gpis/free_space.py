@@ -14,7 +14,8 @@ from vfc_gpis_ros.gpis.blocks.carving import may_see_block
 from vfc_gpis_ros.gpis.blocks.grid import Grid
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, ends_beyond, farthest, tile_angle, tile_under
 from vfc_gpis_ros.gpis.frames.tiles import GOLDEN
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.lanes import WIDTH, first, load
+from vfc_gpis_ros.vectors import (
     Vector,
     along,
     columns,
@@ -31,7 +32,6 @@ from vfc_gpis_ros.gpis.vectors import (
     singles,
     vector,
 )
-from vfc_gpis_ros.lanes import WIDTH, first, load
 
 MARGIN = 0.5  # space this near the end of a ray does not count as free
 PROBES = 96

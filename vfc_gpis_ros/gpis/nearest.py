@@ -8,18 +8,6 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import in_parallel, inline, kernel, shares_of
 from vfc_gpis_ros.gpis.mesh import Mesh
 from vfc_gpis_ros.gpis.mesh_tree import DEPTH, Tree, tree_of, vector_at, vectors_at
-from vfc_gpis_ros.gpis.vectors import (
-    Vector,
-    along,
-    dot,
-    minus,
-    row,
-    set_row,
-    single,
-    singles,
-    times,
-    unit,
-)
 from vfc_gpis_ros.lanes import (
     WIDTH,
     Lanes,
@@ -31,6 +19,18 @@ from vfc_gpis_ros.lanes import (
     load,
     store,
     where,
+)
+from vfc_gpis_ros.vectors import (
+    Vector,
+    along,
+    dot,
+    minus,
+    row,
+    set_row,
+    single,
+    singles,
+    times,
+    unit,
 )
 
 POINTS_PER_THREAD = 2000

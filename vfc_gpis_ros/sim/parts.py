@@ -2,14 +2,13 @@
 
 from enum import IntEnum
 from math import floor, inf, sqrt
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
-
-Vector: TypeAlias = tuple[float, float, float]
+from vfc_gpis_ros.vectors import Vector, along
 
 _HIT = 1e-6  # a marching ray stops this near the surface, in metres
 _MAX_STEPS = 2000
@@ -46,11 +45,6 @@ def to_part(parts: Parts, part: int, v: Vector, w: float) -> Vector:
         m[part, 1, 0] * v[0] + m[part, 1, 1] * v[1] + m[part, 1, 2] * v[2] + m[part, 1, 3] * w,
         m[part, 2, 0] * v[0] + m[part, 2, 1] * v[1] + m[part, 2, 2] * v[2] + m[part, 2, 3] * w,
     )
-
-
-@inline
-def along(start: Vector, direction: Vector, t: float) -> Vector:
-    return start[0] + t * direction[0], start[1] + t * direction[1], start[2] + t * direction[2]
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import inline
-from vfc_gpis_ros.gpis.vectors import Vector, dot, row
+from vfc_gpis_ros.vectors import Vector, dot, row
 
 Depths = TypeVar("Depths", float, Array)
 

@@ -8,8 +8,8 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.table import heights, largest_plane
-from vfc_gpis_ros.gpis.vectors import dot
 from vfc_gpis_ros.tracking.pinhole import depth_tolerance, lift, tolerance
+from vfc_gpis_ros.vectors import dot
 
 BAND = 0.4  # of a tolerance, either side of the plane
 NEARBY = 1.5  # of the object's radius

@@ -6,10 +6,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vectors import Vector, column, square_distance
 from vfc_gpis_ros.vfc.growth import Layer, Membership
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.scene import Scene
-from vfc_gpis_ros.vfc.vectors import Vector, column, square_distance
 
 PATCH_SIGMAS = 7.0  # keypoints nearer than this look alike, and so go wrong together
 MIN_PATCH = 0.03  # in RMS radii

@@ -6,6 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vectors import column, dot
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.noise import Noise, fit_noise, inlier_odds, variance_floor
 from vfc_gpis_ros.vfc.regression import (
@@ -19,7 +20,6 @@ from vfc_gpis_ros.vfc.regression import (
 )
 from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import Seed
-from vfc_gpis_ros.vfc.vectors import column, inner
 
 MIN_SUPPORT = 5.5  # the expected number of keypoints that a layer holds, from its sixth iteration
 MAX_SHARE = 0.95  # of the matches, that the prior gives a layer
@@ -104,7 +104,7 @@ def _bends(members: Membership, noise: Noise, matches: Matches, scene: Scene) ->
     leave_out(misfit, members.weight)
     squares = 0.0
     for n in range(len(members.weight)):
-        squares += members.weight[n] * inner(column(misfit.residual, n), column(misfit.residual, n))
+        squares += members.weight[n] * dot(column(misfit.residual, n), column(misfit.residual, n))
     return squares / (3 * members.support) < (1 - BENT_SHARE) * noise.variance - ROUNDING**2
 
 

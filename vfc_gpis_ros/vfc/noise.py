@@ -12,10 +12,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vectors import Matrix, column, dot, product
 from vfc_gpis_ros.vfc.algebra import whitener
 from vfc_gpis_ros.vfc.regression import Misfit
 from vfc_gpis_ros.vfc.scene import Scene
-from vfc_gpis_ros.vfc.vectors import Matrix, apply, column, inner
 
 PEAK_2D, PEAK_3D = 1 / (2 * math.pi), 2 / (math.gamma(1.5) * (3 * math.pi) ** 1.5)  # c, above
 MIN_SIGMA = 1e-3  # in RMS radii. Keypoints on whole pixels would else shrink the noise to nothing
@@ -76,8 +76,8 @@ def inlier_odds(
     peak = prior_odds * whiten[0][0] * whiten[1][1] * whiten[2][2] * (PEAK_2D if flat else PEAK_3D)
     odds, trust = np.empty(len(clutter)), np.empty(len(clutter))
     for n in range(len(clutter)):
-        white, widening = apply(whiten, column(residual, n)), 1 + leverage[n]
-        inverse = 1 / (widening + inner(white, white) / freedom)
+        white, widening = product(whiten, column(residual, n)), 1 + leverage[n]
+        inverse = 1 / (widening + dot(white, white) / freedom)
         odds[n] = peak * widening * (1 + leverage[n] / REMOTE) * inverse**3 / clutter[n]
         trust[n] = widening * inverse * 6 / freedom
     if not flat:
@@ -86,5 +86,5 @@ def inlier_odds(
     if scene.threshold < math.inf:
         for n in range(len(clutter)):
             limit = scene.threshold + FIELD_SIGMAS * math.sqrt(noise.variance * leverage[n])
-            odds[n] *= inner(column(residual, n), column(residual, n)) <= limit * limit
+            odds[n] *= dot(column(residual, n), column(residual, n)) <= limit * limit
     return odds, trust

@@ -10,8 +10,8 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vectors import Vector, square_distance
 from vfc_gpis_ros.vfc.basis import Basis
-from vfc_gpis_ros.vfc.vectors import Vector, square_distance
 
 STRAY = 5.0  # in RMS radii: a point further out has no say in the centre or the scale
 FAR = 1e3  # scaled coordinates stop here, so that their powers stay finite

@@ -7,10 +7,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.vectors import column, dot, square_distance
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.scene import Scene, cell_count, grid_cells
 from vfc_gpis_ros.vfc.triangles import best_agreement
-from vfc_gpis_ros.vfc.vectors import column, inner, square_distance
 
 NEIGHBOURS = 16
 MAX_APART = 10.0  # in RMS radii: a stray is no neighbour, however few the others are
@@ -124,7 +124,7 @@ def plant(matches: Matches, anchor: int, pool: Array, max_strain: float) -> Seed
         for axis in range(3):
             source[axis, n] = matches.source[axis, pool[n]] - matches.source[axis, anchor]
             target[axis, n] = matches.target[axis, pool[n]] - matches.target[axis, anchor]
-        squares += inner(column(target, n), column(target, n))
+        squares += dot(column(target, n), column(target, n))
     rigid = max_strain < math.inf
     # A triangle's corners are noisy too, so its rigid motion is held to a looser threshold.
     tolerance = 1.5 * max_strain if rigid else TOLERANCE * math.sqrt(squares / len(pool))

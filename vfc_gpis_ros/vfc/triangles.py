@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vfc.vectors import Matrix, Vector, apply, column, cross, inner, square_distance
+from vfc_gpis_ros.vectors import Matrix, Vector, column, cross, dot, product, square_distance
 
 MAX_TRIANGLES = 100
 MAX_STRETCH, MAX_RIGID_STRETCH = 12.0, 1.25  # of one direction against the other
@@ -32,7 +32,7 @@ def best_agreement(source: Array, target: Array, tolerance: float, max_strain: f
                 continue
             matrix, score = _triangle_map(u, v, to_u, to_v), 0.0
             for n in range(size):
-                off = square_distance(apply(matrix, column(source, n)), column(target, n))
+                off = square_distance(product(matrix, column(source, n)), column(target, n))
                 agreement[n] = max(1 - off / (tolerance * tolerance), 0.0)
                 score += agreement[n]
             if score > best_score:
@@ -50,18 +50,18 @@ def best_agreement(source: Array, target: Array, tolerance: float, max_strain: f
 def _triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Matrix:
     """The linear map that takes edges u and v to their targets, and the normal to the normal."""
     normal, to_normal = cross(u, v), cross(to_u, to_v)
-    k = 1 / inner(normal, normal)
+    k = 1 / dot(normal, normal)
     along_u, along_v = cross(v, normal), cross(normal, u)
     dual = (
         (along_u[0], along_v[0], normal[0]),
         (along_u[1], along_v[1], normal[1]),
         (along_u[2], along_v[2], normal[2]),
     )
-    j = k / math.sqrt(math.sqrt(k * inner(to_normal, to_normal)))
+    j = k / math.sqrt(math.sqrt(k * dot(to_normal, to_normal)))
     return (
-        apply(dual, (k * to_u[0], k * to_v[0], j * to_normal[0])),
-        apply(dual, (k * to_u[1], k * to_v[1], j * to_normal[1])),
-        apply(dual, (k * to_u[2], k * to_v[2], j * to_normal[2])),
+        product(dual, (k * to_u[0], k * to_v[0], j * to_normal[0])),
+        product(dual, (k * to_u[1], k * to_v[1], j * to_normal[1])),
+        product(dual, (k * to_u[2], k * to_v[2], j * to_normal[2])),
     )
 
 
@@ -69,8 +69,8 @@ def _triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Matrix:
 def _is_mild(u: Vector, v: Vector, to_u: Vector, to_v: Vector, stretch: float) -> bool:
     """Whether the map's two stretches have a ratio s below `stretch`, by way of s + 1 / s."""
     normal, to_normal = cross(u, v), cross(to_u, to_v)
-    spread = inner(to_u, to_u) * inner(v, v) + inner(to_v, to_v) * inner(u, u)
-    spread -= 2 * inner(to_u, to_v) * inner(u, v)
-    areas = inner(normal, normal) * inner(to_normal, to_normal)
-    is_flat = inner(normal, normal) <= 1e-12 * inner(u, u) * inner(v, v)
+    spread = dot(to_u, to_u) * dot(v, v) + dot(to_v, to_v) * dot(u, u)
+    spread -= 2 * dot(to_u, to_v) * dot(u, v)
+    areas = dot(normal, normal) * dot(to_normal, to_normal)
+    is_flat = dot(normal, normal) <= 1e-12 * dot(u, u) * dot(v, v)
     return not is_flat and spread * spread < (stretch + 1 / stretch) ** 2 * areas

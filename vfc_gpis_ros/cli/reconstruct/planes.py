@@ -8,7 +8,7 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli.reconstruct.scale import tree_of
 from vfc_gpis_ros.compiled import core_count, in_parallel, inline, kernel, shares_of
 from vfc_gpis_ros.gpis.neighbours import thinned
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Matrix,
     Vector,
     along,

@@ -7,7 +7,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.neighbours import thinned, unit
-from vfc_gpis_ros.gpis.vectors import Vector, along, dot, minus, row, tangents, times
+from vfc_gpis_ros.vectors import Vector, along, dot, minus, row, tangents, times
 
 _MOST_VOXELS_A_SIDE = 160
 _VOXEL_CELLS = 1.5  # smaller voxels would leave holes between the points

@@ -6,7 +6,7 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli.reconstruct.planes import Planes
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis import neighbours
-from vfc_gpis_ros.gpis.vectors import dot, minus, row, unit
+from vfc_gpis_ros.vectors import dot, minus, row, unit
 
 _LINKS = 8  # to each plane's nearest
 _SURE, _SURE_SIGMAS = 6.0, 2.5  # votes, past which a sheet is not turned over to suit another

@@ -7,7 +7,7 @@ from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.blocks.grid import SIDE, Grid, remove_cell
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, ends_beyond, farthest, tile_under
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Matrix,
     Vector,
     along,

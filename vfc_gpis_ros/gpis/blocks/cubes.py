@@ -8,7 +8,7 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.field import NODES, OPPOSED, Nodes
 from vfc_gpis_ros.gpis.blocks.grid import SIDE
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Vector,
     along,
     column,

@@ -14,7 +14,8 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.grid import SIDE
 from vfc_gpis_ros.gpis.blocks.nearby import RADIUS, Nearby, choose_between
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.lanes import WIDTH, Lanes, first, lesser, root, spread, store, where
+from vfc_gpis_ros.vectors import (
     Vector,
     along,
     column,
@@ -28,7 +29,6 @@ from vfc_gpis_ros.gpis.vectors import (
     store_columns,
     times,
 )
-from vfc_gpis_ros.lanes import WIDTH, Lanes, first, lesser, root, spread, store, where
 
 OPPOSED = -0.3  # the cosine between the normals of a wall's two faces is below this
 NODES = 128  # 125, in whole lanes; a node's back side is at its number plus this

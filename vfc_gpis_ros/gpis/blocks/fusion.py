@@ -21,7 +21,7 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     slot_of,
 )
 from vfc_gpis_ros.gpis.frames.samples import Samples
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Vector,
     along,
     column,

@@ -10,16 +10,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.vectors import (
-    along,
-    column,
-    columns,
-    dot,
-    minus,
-    single,
-    store_columns,
-    unsigned,
-)
 from vfc_gpis_ros.lanes import (
     WIDTH,
     Lanes,
@@ -31,6 +21,16 @@ from vfc_gpis_ros.lanes import (
     store,
     total,
     where,
+)
+from vfc_gpis_ros.vectors import (
+    along,
+    column,
+    columns,
+    dot,
+    minus,
+    single,
+    store_columns,
+    unsigned,
 )
 
 SPAN = 20.0  # C: over 1.25 times the diameter of a block with its halo

@@ -10,7 +10,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import Vector, row, set_row
+from vfc_gpis_ros.vectors import Vector, row, set_row
 
 SIDE = 4
 SLOTS = 2 * SIDE**3

@@ -7,7 +7,7 @@ from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.blocks.grid import Grid
 from vfc_gpis_ros.gpis.blocks.sheets import OFFSET
 from vfc_gpis_ros.gpis.mesh import Labels
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, times, vector
+from vfc_gpis_ros.vectors import plus, row, set_row, times, vector
 
 
 @kernel

@@ -18,7 +18,7 @@ from vfc_gpis_ros.gpis.blocks.grid import (
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table
 from vfc_gpis_ros.gpis.mesh import Mesh
-from vfc_gpis_ros.gpis.vectors import plus, row, set_row, single, times, unsigned, vector
+from vfc_gpis_ros.vectors import plus, row, set_row, single, times, unsigned, vector
 
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
 

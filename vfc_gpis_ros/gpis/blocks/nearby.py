@@ -11,7 +11,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, shift_to
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Vector,
     dot,
     plus,

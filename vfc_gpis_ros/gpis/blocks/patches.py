@@ -10,7 +10,7 @@ from vfc_gpis_ros.gpis.blocks.cubes import EDGES, MOST_TRIANGLES, Cubes, empty_c
 from vfc_gpis_ros.gpis.blocks.field import blend, empty_nodes, place_of
 from vfc_gpis_ros.gpis.blocks.grid import NONE, Grid, key_of
 from vfc_gpis_ros.gpis.blocks.nearby import empty_nearby, gather_surfels
-from vfc_gpis_ros.gpis.vectors import Vector, plus, row, set_vector, unsigned
+from vfc_gpis_ros.vectors import Vector, plus, row, set_vector, unsigned
 
 VERTEX = np.dtype(
     [

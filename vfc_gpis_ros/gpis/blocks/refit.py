@@ -17,7 +17,7 @@ from vfc_gpis_ros.gpis.blocks.gp import (
 from vfc_gpis_ros.gpis.blocks.grid import RESHAPED, SAMPLED, STALE, Grid, mark_round
 from vfc_gpis_ros.gpis.blocks.halo import Halo, cell_noise, empty_halo, gather
 from vfc_gpis_ros.gpis.blocks.sheets import DONE, OFF_SURFACE, WAITING, Sheet, label_sheet
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     along,
     column,
     dot,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from vfc_gpis_ros.compiled import inline
 from vfc_gpis_ros.gpis.blocks.gp import MOST_LABELS, Gp
 from vfc_gpis_ros.gpis.blocks.halo import HALO, Halo
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.vectors import (
     Vector,
     along,
     column,

@@ -19,7 +19,19 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     GOLDEN,
     NEAREST,
 )
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.lanes import (
+    WIDTH,
+    columns_of_rows,
+    greater,
+    least,
+    lesser,
+    root,
+    spread,
+    store,
+    total,
+    where,
+)
+from vfc_gpis_ros.vectors import (
     Matrix,
     along,
     dot,
@@ -33,18 +45,6 @@ from vfc_gpis_ros.gpis.vectors import (
     tangents,
     times,
     unit,
-)
-from vfc_gpis_ros.lanes import (
-    WIDTH,
-    columns_of_rows,
-    greater,
-    least,
-    lesser,
-    root,
-    spread,
-    store,
-    total,
-    where,
 )
 
 TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels

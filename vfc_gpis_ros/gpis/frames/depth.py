@@ -16,7 +16,8 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     empty_tiles,
     sums_to_means,
 )
-from vfc_gpis_ros.gpis.vectors import (
+from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
+from vfc_gpis_ros.vectors import (
     along,
     column,
     matrix_of,
@@ -26,7 +27,6 @@ from vfc_gpis_ros.gpis.vectors import (
     singles,
     unsigned,
 )
-from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
 
 TILE = 0.55  # a tile's side at the frame's typical depth
 MANY_TILES = 100_000  # more than this are made a pixel longer, if they still fit in a cell

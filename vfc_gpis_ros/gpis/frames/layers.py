@@ -17,16 +17,6 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     empty_tiles,
     sums_to_means,
 )
-from vfc_gpis_ros.gpis.vectors import (
-    Vector,
-    along,
-    column,
-    columns,
-    set_column,
-    single,
-    times,
-    unsigned,
-)
 from vfc_gpis_ros.lanes import (
     WIDTH,
     floor,
@@ -37,6 +27,16 @@ from vfc_gpis_ros.lanes import (
     spread,
     store,
     where,
+)
+from vfc_gpis_ros.vectors import (
+    Vector,
+    along,
+    column,
+    columns,
+    set_column,
+    single,
+    times,
+    unsigned,
 )
 
 MOST_TILES = 2_000_000

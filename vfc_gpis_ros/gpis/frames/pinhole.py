@@ -7,8 +7,8 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.gpis.vectors import Vector, column, cross, dot, set_row, single, times, unsigned
 from vfc_gpis_ros.lanes import WIDTH, least, lesser, load, spread, where
+from vfc_gpis_ros.vectors import Vector, column, cross, dot, set_row, single, times, unsigned
 
 
 class Pinhole(NamedTuple):

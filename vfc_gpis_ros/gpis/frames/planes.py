@@ -8,8 +8,8 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.gpis.vectors import Vector, along, minus, plus, single, times
 from vfc_gpis_ros.lanes import WIDTH, Lanes, first, load, magnitude, spread, store, where
+from vfc_gpis_ros.vectors import Vector, along, minus, plus, single, times
 
 FEWEST_TILES = 6  # of 25; a flying pixel or a stray point has fewer on its surface
 OUTER_WEIGHT = 0.18  # the outer ring steadies the plane; at full weight it would round thin things

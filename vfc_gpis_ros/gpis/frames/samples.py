@@ -9,18 +9,6 @@ from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, Planes, fitted_planes, relative_noise
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
-from vfc_gpis_ros.gpis.vectors import (
-    along,
-    dot,
-    matrix_of,
-    product,
-    single,
-    singles,
-    store_columns,
-    times,
-    transposed_product,
-    unsigned,
-)
 from vfc_gpis_ros.lanes import (
     WIDTH,
     Lanes,
@@ -35,6 +23,18 @@ from vfc_gpis_ros.lanes import (
     spread,
     store,
     where,
+)
+from vfc_gpis_ros.vectors import (
+    along,
+    dot,
+    matrix_of,
+    product,
+    single,
+    singles,
+    store_columns,
+    times,
+    transposed_product,
+    unsigned,
 )
 
 LEAST_SIGMA = 0.04  # a cell cannot hold a surface more finely than this

@@ -5,7 +5,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.gpis.vectors import single
+from vfc_gpis_ros.vectors import single
 
 TAIL = 2.5  # times the mean; larger values come from edges and strays
 SAMPLED_TILES = 2000

@@ -7,7 +7,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import row
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
 from vfc_gpis_ros.tracking.pinhole import (
     inside,
@@ -17,6 +16,7 @@ from vfc_gpis_ros.tracking.pinhole import (
     rotate,
 )
 from vfc_gpis_ros.tracking.view import View, Window, spread_pixels
+from vfc_gpis_ros.vectors import row
 
 MAX_OUTLINE = 300  # points of a keyframe
 OUTLINE_SIGMA, OUTLINE_REACH = 1.5, 8  # pixels

@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.vectors import Vector, set_row
+from vfc_gpis_ros.vectors import Vector, set_row
 
 
 class Rows(NamedTuple):

@@ -6,7 +6,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import Vector, dot, row
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
 from vfc_gpis_ros.tracking.pinhole import (
     depth_at,
@@ -16,6 +15,7 @@ from vfc_gpis_ros.tracking.pinhole import (
     rotate,
     tolerance,
 )
+from vfc_gpis_ros.vectors import Vector, dot, row
 
 MIN_FACING = 0.25  # cosine of the incidence past which a sensor's depth is poor
 FAR_BEHIND = 0.8  # the measured depth over a surfel's

@@ -7,7 +7,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.vectors import Vector, dot, row
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
 from vfc_gpis_ros.tracking.pinhole import (
     inside,
@@ -18,6 +17,7 @@ from vfc_gpis_ros.tracking.pinhole import (
     tolerance,
 )
 from vfc_gpis_ros.tracking.view import View, Window, spread_pixels
+from vfc_gpis_ros.vectors import Vector, dot, row
 
 MAX_TEXTURE = 1200  # points of a keyframe
 MIN_GRADIENT = 2.5  # grey levels a pixel: well above a camera's noise, once smoothed

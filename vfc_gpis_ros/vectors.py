@@ -40,6 +40,11 @@ def dot(a: Vector, b: Vector) -> Any:
 
 
 @inline
+def square_distance(a: Vector, b: Vector) -> Any:
+    return dot(minus(a, b), minus(a, b))
+
+
+@inline
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
