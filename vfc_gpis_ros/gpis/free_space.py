@@ -13,7 +13,7 @@ from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.blocks.carving import may_see_block
 from vfc_gpis_ros.gpis.blocks.grid import Grid
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, ends_beyond, farthest, tile_angle, tile_under
-from vfc_gpis_ros.gpis.frames.tiles import GOLDEN
+from vfc_gpis_ros.gpis.frames.statistics import GOLDEN, scattered
 from vfc_gpis_ros.lanes import WIDTH, first, load
 from vfc_gpis_ros.vectors import (
     Vector,
@@ -34,7 +34,7 @@ from vfc_gpis_ros.vectors import (
 )
 
 MARGIN = 0.5  # space this near the end of a ray does not count as free
-PROBES = 96
+PROBES = 64
 NEW_SHARE = 0.04  # of a frame's free space must be new for it to be kept
 SHADOW_RADIUS = 0.8  # of a cell
 
@@ -130,11 +130,11 @@ def _write_last(sights: Sights, start: int, frame: Frame, number: int) -> None:
     probes = new = 0
     earlier = _balls(sights.headers[:-1])
     for probe in range(PROBES * len(flat) // returns if returns else 0):
-        index = int(probe * GOLDEN % 1 * len(flat))
+        index = int(scattered(probe, GOLDEN) * len(flat))
         if flat[index] > 0:
             v, u = divmod(index, header.columns)
             ray = product(rays, singles((u + 0.5, v + 0.5, 1)))
-            depth = (0.4 + 0.5 * (probe * np.sqrt(2) % 1)) / flat[index]
+            depth = (0.4 + 0.5 * scattered(probe, np.sqrt(2))) / flat[index]
             new += not _is_free(sights, earlier, along(vector(header.origin), ray, depth))
             probes += 1
     header.new_share = new / max(probes, 1)

@@ -20,6 +20,7 @@ from vfc_gpis_ros.vectors import (
     single,
     singles,
     transposed_product,
+    unsigned,
     vector,
 )
 
@@ -40,9 +41,11 @@ def carve(grid: Grid, frame: Frame, relative_noise: Array) -> None:
         if not may_see_block(projection, corner, front.shape, reach):
             continue
         for member in range(grid.sizes[block] - 1, -1, -1):
-            cell = grid.cells[grid.members[block, member]]
+            cell = grid.cells[unsigned(grid.members[block, unsigned(member)])]
             projected = product(projection, plus(corner, vector(cell.position)))
             tile, depth = tile_under(projected, front.shape[0], front.shape[1]), projected[2]
+            if not ends_beyond(front[tile], depth + single(MARGIN)):
+                continue
             sigma = relative_noise[bits[tile] >> BAND_SHIFT] * depth
             margin = single(MARGIN) + single(MARGIN_SIGMAS) * sigma
             if ends_beyond(front[tile], depth + margin) and not cell.felt:

@@ -67,11 +67,12 @@ def blend(nearby: Nearby, count: int, nodes: Nodes) -> bool:
     may_oppose, two_sided, zero = _may_oppose(nearby, count), False, spread(0)
     for start in range(0, NODES, WIDTH):
         chosen = choose_between(nearby, count, start // 25, min((start + WIDTH - 1) // 25, SIDE))
+        store(nodes.weight, start, zero)
+        store(nodes.weight, NODES + start, zero)
         facing = zero, zero, zero
         if may_oppose:
             facing = _nearest_normal(nearby, chosen, columns(nodes.places, start))
-        store(nodes.weight, NODES + start, zero)
-        for side in range(2):
+        for side in range(2 if chosen else 0):
             if not _blend_side(nearby, chosen, may_oppose, facing, side, start, nodes):
                 break
             two_sided = True

@@ -61,21 +61,21 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
             key, block = key_of(corner), block_at(grid, corner)
         home, number = block, _facing(grid, block, voxel, normal)
         if number == NONE:
-            home, number = _in_column(grid, base, smoothed, normal)
+            home, number = _in_column(grid, block, base, smoothed, normal)
         if number == NONE:
             if is_full(grid):
                 return index
             home = block = add_block(grid, corner) if block == NONE else block
             number = _new_or_nearest(grid, block, voxel, normal)
-        shift = plus(fraction, singles(minus(base, row(grid.corners, home))))
-        cell, weight = grid.cells[number], samples.weights[at]
+        shift = plus(fraction, singles(minus(base, row(grid.corners, unsigned(home)))))
+        cell, weight = grid.cells[unsigned(number)], samples.weights[at]
         if felt and not cell.felt:
             cell.felt, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
             mark_round(grid, home, STALE)
         if felt or not cell.felt:
             _count_frame(cell, grid.used[0].frame, single(pose_variance))
             _add(cell, plus(column(samples.points, at), shift), normal, weight)
-            grid.changes[home] |= SAMPLED
+            grid.changes[unsigned(home)] |= SAMPLED
     return len(samples.weights)
 
 
@@ -102,9 +102,9 @@ def _facing(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
     found, best = NONE, single(SAME_SIDE)
     if block != NONE:
         for side in range(2):
-            member = grid.slots[block, slot_of(voxel) + side]
+            member = grid.slots[unsigned(block), unsigned(slot_of(voxel) + side)]
             if member != NONE:
-                number = grid.members[block, member]
+                number = unsigned(grid.members[unsigned(block), unsigned(member)])
                 agreement = dot(vector(grid.cells[number].normal), normal)
                 if agreement > best:
                     found, best = int(number), agreement
@@ -112,7 +112,9 @@ def _facing(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
 
 
 @inline
-def _in_column(grid: Grid, base: Vector, point: Vector, normal: Vector) -> tuple[int, int]:
+def _in_column(
+    grid: Grid, own: int, base: Vector, point: Vector, normal: Vector
+) -> tuple[int, int]:
     """The block and cell of the same surface in the voxel in front or behind.
 
     Joining it keeps a surface one cell thick, wherever its noise crosses a voxel's face.
@@ -123,7 +125,8 @@ def _in_column(grid: Grid, base: Vector, point: Vector, normal: Vector) -> tuple
     nearer = 1 if dot(minus(point, singles(voxel)), singles(axis)) > 0.5 else -1
     for way in nearer, -nearer:
         other = along(plus(base, voxel), axis, way)
-        block = block_at(grid, corner_of(other))
+        is_own = corner_of(other) == corner_of(plus(base, voxel))
+        block = own if is_own else block_at(grid, corner_of(other))
         number = _facing(grid, block, other, normal)
         if number != NONE:
             cell = grid.cells[number]

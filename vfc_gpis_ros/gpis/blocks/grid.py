@@ -69,6 +69,11 @@ class Grid(NamedTuple):
     spare: Array  # the numbers of unused cells, from `used.cells` on
 
 
+_BLOCK_ARRAYS = "keys", "corners", "neighbours", "changes", "sizes", "members", "slots"
+_CELL_ARRAYS = "cells", "surfels", "spare"
+_FEW_BLOCKS, _FEW_CELLS = 2048, 16384  # a small grid grows fast, to be copied less often
+
+
 def empty_grid(blocks: int, cells: int) -> Grid:
     """`blocks` is a power of two."""
     return Grid(
@@ -88,17 +93,22 @@ def empty_grid(blocks: int, cells: int) -> Grid:
 
 
 def grown(grid: Grid) -> Grid:
-    """A copy with twice the room for whatever is more than half used."""
-    blocks, cells, _ = grid.used[0]
-    larger = empty_grid(
-        len(grid.keys) * (1 + int(2 * blocks > len(grid.keys))),
-        len(grid.cells) * (1 + int(2 * cells > len(grid.cells))),
-    )
-    for old, new in zip(grid, larger, strict=True):
-        if old is not grid.table:
-            new.view(np.uint8)[: len(old.view(np.uint8))] = old.view(np.uint8)
-    _rehash(larger)
-    return larger
+    """With more room for whatever has run out. The system backs only the pages in use."""
+    blocks, cells = len(grid.keys), len(grid.cells)
+    if grid.used["cells"][0] == cells:
+        larger, names = empty_grid(1, _larger(cells, _FEW_CELLS)), _CELL_ARRAYS
+    else:
+        larger, names = empty_grid(_larger(blocks, _FEW_BLOCKS), 1), _BLOCK_ARRAYS
+        grid = grid._replace(table=larger.table)
+        _rehash(grid)
+    for name in names:
+        old = getattr(grid, name).view(np.uint8)  # numpy copies records slowly
+        getattr(larger, name).view(np.uint8)[: len(old)] = old
+    return grid._replace(**{name: getattr(larger, name) for name in names})
+
+
+def _larger(size: int, few: int) -> int:
+    return size * (8 if size <= few else 2)
 
 
 @inline

@@ -7,6 +7,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to
+from vfc_gpis_ros.lanes import WIDTH
 from vfc_gpis_ros.vectors import (
     Vector,
     column,
@@ -34,6 +35,7 @@ class Halo(NamedTuple):
     normals: Array  # (3, N)
     noise: Array  # variances
     gaps: Array  # squared distances from the box round the block's own cells
+    agreement: Array  # the cosine with the sheet in hand; -1 on a layer before or behind it
     felt: Array
     stages: Array  # whether a sheet has taken each cell
     sources: Array  # the cell of each label of the sheet in hand
@@ -42,10 +44,18 @@ class Halo(NamedTuple):
 @step
 def empty_halo() -> Halo:
     room = 27 * SLOTS
-    rows = np.empty((8, room), single)
+    rows = np.zeros((9, room + 2 * WIDTH), single)
     indices = np.empty((4, room + 8), np.uint32)
     return Halo(
-        indices[0], rows[0:3], rows[3:6], rows[6], rows[7], indices[1], indices[2], indices[3]
+        indices[0],
+        rows[0:3],
+        rows[3:6],
+        rows[6],
+        rows[7],
+        rows[8],
+        indices[1],
+        indices[2],
+        indices[3],
     )
 
 

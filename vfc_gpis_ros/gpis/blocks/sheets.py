@@ -10,10 +10,12 @@ from typing import NamedTuple
 from vfc_gpis_ros.compiled import inline
 from vfc_gpis_ros.gpis.blocks.gp import MOST_LABELS, Gp
 from vfc_gpis_ros.gpis.blocks.halo import HALO, Halo
+from vfc_gpis_ros.lanes import WIDTH, store, where
 from vfc_gpis_ros.vectors import (
     Vector,
     along,
     column,
+    columns,
     dot,
     minus,
     product,
@@ -24,6 +26,7 @@ from vfc_gpis_ros.vectors import (
     times,
     transposed_product,
     unit,
+    unsigned,
 )
 
 # The off-surface labels set only the slope of f. Nearer or surer, they would flatten the sheet.
@@ -57,11 +60,11 @@ def label_sheet(halo: Halo, own: int, count: int, seed: int, gp: Gp) -> Sheet:
     """Label the sheet of own cell `seed`. `halo.sources` gets each label's cell."""
     centre, facing = _mean_of_alike(halo, own, seed)
     targets, end = _choose_cells(halo, own, count, seed, centre, facing)
-    for label in range(OFF_SURFACE, end):
+    for label in range(unsigned(OFF_SURFACE), unsigned(end)):
         set_column(gp.points, label, column(halo.points, halo.sources[label]))
         gp.noise[label] = halo.noise[halo.sources[label]]
     middle, normal = _best_plane(gp, end, centre, facing)
-    for label in range(OFF_SURFACE, end):
+    for label in range(unsigned(OFF_SURFACE), unsigned(end)):
         gp.values[label] = dot(minus(middle, column(gp.points, label)), normal)
     for label in range(OFF_SURFACE):
         set_column(gp.points, label, along(middle, normal, single(OFFSET * (1 - 2 * label))))
@@ -86,9 +89,12 @@ def _choose_cells(
     halo: Halo, own: int, count: int, seed: int, centre: Vector, normal: Vector
 ) -> tuple[int, int]:
     """Where the targets begin and end. The halo narrows until the labels fit."""
-    targets = 0
+    _find_agreement(halo, count, centre, normal)
+    targets, felt = 0, halo.felt[seed]  # the many seen cells would outvote a contact on their sheet
     for index in range(seed, own):
-        belongs = index == seed or _belongs(halo, index, seed, centre, normal, TARGET_COSINE)
+        belongs = index == seed or (
+            halo.agreement[index] > TARGET_COSINE and halo.felt[index] == felt
+        )
         if belongs and halo.stages[index] == WAITING and targets < MOST_TARGETS:
             halo.stages[index] = TARGETED
             targets += 1
@@ -96,9 +102,9 @@ def _choose_cells(
     while start + targets > MOST_LABELS:
         start = OFF_SURFACE
         for index in range(count):
-            halo.sources[start] = index
+            halo.sources[unsigned(start)] = index
             near = (halo.gaps[index] < reach) & (halo.stages[index] != TARGETED)
-            start += near & _belongs(halo, index, seed, centre, normal, HALO_COSINE)
+            start += near & (halo.agreement[index] > HALO_COSINE) & (halo.felt[index] == felt)
         reach = single(0.7) * reach - single(0.1)
     end = start
     for index in range(seed, own):
@@ -109,20 +115,12 @@ def _choose_cells(
 
 
 @inline
-def _belongs(
-    halo: Halo, index: int, seed: int, centre: Vector, normal: Vector, cosine: float
-) -> bool:
-    """Whether a cell faces the sheet's way and is not on another layer before or behind it.
-
-    Felt and seen cells never share a sheet, or the many seen ones would outvote a contact.
-    """
-    offset = minus(column(halo.points, index), centre)
-    level = dot(offset, normal) ** 2 < single(LAYER) + single(FLARE) * dot(offset, offset)
-    return bool(
-        (dot(column(halo.normals, index), normal) > cosine)
-        & level
-        & (halo.felt[index] == halo.felt[seed])
-    )
+def _find_agreement(halo: Halo, count: int, centre: Vector, normal: Vector) -> None:
+    for start in range(0, count, WIDTH):
+        offset = minus(columns(halo.points, start), centre)
+        height = dot(offset, normal)
+        is_level = height * height < LAYER + FLARE * dot(offset, offset)
+        store(halo.agreement, start, where(is_level, dot(columns(halo.normals, start), normal), -1))
 
 
 @inline
@@ -131,7 +129,7 @@ def _best_plane(gp: Gp, count: int, centre: Vector, facing: Vector) -> tuple[Vec
     one, two = tangents(facing)
     axes, total = (one, two, facing), single(0)
     sums = by_u = by_v = singles((0, 0, 0))
-    for label in range(OFF_SURFACE, count):
+    for label in range(unsigned(OFF_SURFACE), unsigned(count)):
         local = product(axes, minus(column(gp.points, label), centre))
         weight = single(1) / gp.noise[label]
         total, sums = total + weight, along(sums, local, weight)
@@ -154,7 +152,7 @@ def _prior_variance(gp: Gp, count: int) -> float:
     A flat sheet is thus smoothed hard, and a curved or sharp one follows its cells.
     """
     misfit = total = single(0)
-    for label in range(OFF_SURFACE, count):
+    for label in range(unsigned(OFF_SURFACE), unsigned(count)):
         misfit += gp.values[label] ** 2 / gp.noise[label]
         total += single(1) / gp.noise[label]
     cells = single(count - OFF_SURFACE)

@@ -13,10 +13,9 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.frames.layers import Projected, peel
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains
-from vfc_gpis_ros.gpis.frames.statistics import typical_depth
+from vfc_gpis_ros.gpis.frames.statistics import GOLDEN, scattered, typical_depth
 from vfc_gpis_ros.gpis.frames.tiles import (
     FARTHEST,
-    GOLDEN,
     NEAREST,
 )
 from vfc_gpis_ros.lanes import (
@@ -50,6 +49,7 @@ from vfc_gpis_ros.vectors import (
 TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
+SURVEYED = 160  # points
 HIDDEN_SHARE = 0.1  # edges alone hide fewer points than this behind others in their tiles
 MOST_LAYERS = 8
 CUBE = np.concatenate([np.eye(3), -np.eye(3)])
@@ -79,10 +79,10 @@ def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
 @kernel
 def _survey(cloud: Cloud) -> tuple[Array, float]:
     """The cloud's mean direction and the angle of a tile, from a sample of it."""
-    sample = min(len(cloud.points), 256)
+    sample = min(len(cloud.points), SURVEYED)
     ranges, count, forward = np.empty(sample), 0, (0.0, 0.0, 1e-6)
     for index in range(sample):
-        point = row(cloud.points, int(index * GOLDEN % 1 * len(cloud.points)))
+        point = row(cloud.points, int(scattered(index, GOLDEN) * len(cloud.points)))
         sensor = cloud.sensor[0], cloud.sensor[1], cloud.sensor[2]
         ray = times(minus(point, sensor), 1 / cloud.resolution)
         length = np.sqrt(dot(ray, ray))

@@ -19,12 +19,11 @@ from vfc_gpis_ros.gpis.frames.tiles import (
 )
 from vfc_gpis_ros.lanes import (
     WIDTH,
+    Lanes,
     floor,
     greater,
     lane_numbers,
-    lesser,
     load,
-    spread,
     store,
     where,
 )
@@ -91,37 +90,42 @@ def _sum_into(tiles: Tiles, points: Array, corner: Corner, scale: float, homes: 
         start = min(start, len(homes) - WIDTH)
         u, v, q = _in_tiles(columns(points, start), corner, scale)
         store(homes, start, where(q > 0, floor(v) * width + floor(u), 0))
-    room, is_used = np.empty((rows * width + 1) * WIDTH, single), np.zeros(rows * width, np.bool_)
+    room = np.empty((rows * width + 1) * WIDTH, single)
     sums = room[-np.int64(room.ctypes.data) // 4 % WIDTH :]  # each tile on one cache line
-    _accumulate(points, homes, sums, is_used)
-    _unpack(sums, is_used, corner, scale, tiles)
+    _accumulate(points, homes, sums, rows * width)
+    _unpack(sums, corner, scale, tiles)
 
 
 @inline
-def _accumulate(points: Array, homes: Array, sums: Array, is_used: Array) -> None:
-    """A tile's lanes are the sums of x, y, 1 and q, and then the largest and the smallest q."""
+def _accumulate(points: Array, homes: Array, sums: Array, count: int) -> None:
+    """A tile's lanes are the sums of x, y, 1 and q, and then the largest q and -q."""
     lane = lane_numbers()
+    for home in range(count):
+        store(sums, home * WIDTH, where(lane < 5, 0, -np.inf))
+    for_x, for_y, ones = _only(lane, 0), _only(lane, 1), _only(lane, 2)
+    for_q = _only(lane, 3) + _only(lane, 4) - _only(lane, 5)
     for index in range(len(homes)):
-        home, (x, y, q) = unsigned(homes[index]), column(points, index)
-        point = where(lane < 1, x, where(lane < 2, y, where(lane < 3, 1, q)))
-        old = load(sums, home * WIDTH)
-        extreme = where(lane < 5, greater(old, point), lesser(old, point))
-        new = where(lane < 4, old + point, extreme)
-        store(sums, home * WIDTH, where(spread(np.int32(is_used[home])) > 0, new, point))
-        is_used[home] = True
+        at, (x, y, q) = unsigned(homes[index]) * WIDTH, column(points, index)
+        old, point = load(sums, at), ones + for_x * x + for_y * y + for_q * q
+        store(sums, at, where(lane < 4, old + point, greater(old, point)))
 
 
 @inline
-def _unpack(sums: Array, is_used: Array, corner: Corner, scale: float, tiles: Tiles) -> None:
+def _only(lanes: Lanes, lane: int) -> Lanes:
+    return where((lanes >= lane) & (lanes <= lane), 1, 0)
+
+
+@inline
+def _unpack(sums: Array, corner: Corner, scale: float, tiles: Tiles) -> None:
     rows, width = tiles.q.shape
     for v in range(BORDER, rows - BORDER):
         for u in range(width):
-            if is_used[v * width + u]:
-                at, (x, y, count, q, front, back) = (v, u), sums[(v * width + u) * WIDTH :][:6]
-                tiles.u[at] = (x - count * corner[0]) * scale
-                tiles.v[at] = (y - count * corner[1]) * scale
-                tiles.points[at], tiles.q[at] = count, q
-                tiles.front[at], tiles.back[at] = front, back
+            at, its = (unsigned(v), unsigned(u)), sums[(v * width + u) * WIDTH :]
+            x, y, count, q = its[0], its[1], its[2], its[3]
+            tiles.u[at] = (x - count * corner[0]) * scale
+            tiles.v[at] = (y - count * corner[1]) * scale
+            tiles.points[at], tiles.q[at] = count, q
+            tiles.front[at], tiles.back[at] = its[4], -its[5]
 
 
 @step
@@ -134,10 +138,11 @@ def _keep_fronts(
     for v in range(rows):
         for u in range(width):
             mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
-    chosen = np.empty(len(homes) + 1, np.uint32)
+    chosen = np.empty(len(homes), np.uint32)
     for index in range(len(homes)):
-        chosen[unsigned(count)] = index
-        count += mixed[unsigned(homes[index])]
+        if mixed[unsigned(homes[index])]:
+            chosen[unsigned(count)] = index
+            count += 1
     hidden, behind = np.zeros((3, count + WIDTH), single), 0
     for index in chosen[:count]:
         at, point = divmod(int(homes[index]), width), column(points, index)

@@ -8,12 +8,19 @@ from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.vectors import single
 
 TAIL = 2.5  # times the mean; larger values come from edges and strays
+GOLDEN = (5**0.5 - 1) / 2
 SAMPLED_TILES = 2000
 # Two tiles lie on different surfaces if their depths differ by this many tile sides, or by more
 # in a noisy frame.
 LEAST_JUMP, MOST_JUMP, JUMP_PER_JITTER = 4.8, 7.0, 1.6
 MOST_NOISE = 0.8  # of a tile's side; with more, its neighbours give no usable normal
 MOST_COARSENING = 4.0
+
+
+@inline
+def scattered(turn: int, irrational: float) -> float:
+    """A share from 0 to 1. Successive ones spread evenly, never in step with an image's rows."""
+    return float(turn * irrational - np.floor(turn * irrational))
 
 
 @step

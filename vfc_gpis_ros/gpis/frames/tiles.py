@@ -16,7 +16,6 @@ from vfc_gpis_ros.vectors import Vector, single
 
 BORDER = 2  # empty tiles round the image, so that no neighbourhood leaves it
 NEAREST, FARTHEST = 0.01, 65536.0  # a depth outside these is no return
-GOLDEN = 0.6180339887  # samples at steps of this never fall in step with an image's rows
 
 
 class Tiles(NamedTuple):
