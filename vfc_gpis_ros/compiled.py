@@ -30,7 +30,7 @@ _OPTIONS: dict[str, Any] = {
 _HIDDEN: dict[str, Any] = {"no_cpython_wrapper": True}
 _MERGED: dict[str, Any] = {**_HIDDEN, "forceinline": True, "_nrt": False}
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from vfc_gpis_ros\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from vfc_gpis_ros([\w.]*) import (.*)", re.MULTILINE)
 
 
 class _Cache(FunctionCache):
@@ -96,7 +96,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def _fingerprint(path: Path) -> str:
     """A hash of a source file, the package's files that it imports, and the compiler's settings."""
     source = path.read_text(encoding="utf-8")
-    files = [_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(source)]
+    files = []
+    for dotted, names in _IMPORT.findall(source):
+        place = _PACKAGE.joinpath(*dotted.split("."))
+        modules = (
+            [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else [place]
+        )
+        files += [module.with_suffix(".py") for module in modules]
     imported = [_fingerprint(file) for file in files if file.exists()]
     checks = str(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
     return hashlib.sha256("".join([source, *imported, checks]).encode()).hexdigest()

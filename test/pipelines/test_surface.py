@@ -248,3 +248,10 @@ def test_paths_that_cannot_work_are_refused_at_the_start(tmp_path):
         False,
         "There is nowhere to save. Start the node with save_path set.",
     )
+
+
+def test_late_data_does_not_turn_back_the_outputs_stamp():
+    rig = fused()
+    rig.send("contacts", cloud(np.array([[0.0, 0.0, TOP]]), START - wire.SECOND // 2, "world"))
+    assert rig.tally("contacts")["used"] == 1
+    assert wire.stamp_of(rig.latest("~/variance")) == START

@@ -6,6 +6,7 @@ from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Points, Pose
 from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
+from vfc_gpis_ros.messages.tf import TIME_JUMP
 from vfc_gpis_ros.messages.wire import Stamp, frame_name
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
@@ -68,7 +69,9 @@ class Scene:
             if not self.settings.resolution:
                 text = f"Chose resolution:={size:g} from the range of the first data."
                 self.pipeline.host.log("info", text)
-        self.revision, self.stamp = self.revision + 1, stamp
+        self.revision += 1
+        if not self.stamp - TIME_JUMP < stamp < self.stamp:  # one topic may lag behind another
+            self.stamp = stamp
         return self.surface
 
     def reset(self) -> None:

@@ -69,8 +69,8 @@ class Grid(NamedTuple):
     spare: Array  # the numbers of unused cells, from `used.cells` on
 
 
-_BLOCK_ARRAYS = "keys", "corners", "neighbours", "changes", "sizes", "members", "slots"
-_CELL_ARRAYS = "cells", "surfels", "spare"
+_BLOCK_ARRAYS = ["keys", "corners", "neighbours", "changes", "sizes", "members", "slots"]
+_CELL_ARRAYS = ["cells", "surfels", "spare"]
 _FEW_BLOCKS, _FEW_CELLS = 2048, 16384  # a small grid grows fast, to be copied less often
 
 
