@@ -17,6 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 WIDTH = 16
 Lanes: TypeAlias = Any
 
+_CACHE_LINE, _AHEAD = 64, 4096  # bytes
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 _INDICES = ir.VectorType(ir.IntType(32), WIDTH)
@@ -167,6 +168,16 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _fetch_ahead(builder: Any, pointer: Any, size: int) -> None:
+    """Ask for bytes that a stream will need soon. Past the array's end this does nothing."""
+    byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
+    for offset in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
+        address = builder.gep(builder.bitcast(pointer, byte), [word(offset)])
+        builder.call(prefetch, [address, word(0), word(3), word(1)])  # to read, keep, data
+
+
 # columns_of_rows(points, start, origin): sixteen rows of a float64 (N, 3) array, less a tuple
 # `origin`, as the lanes x, y and z. The subtraction comes before any precision is lost.
 columns_of_rows = _new("columns_of_rows")
@@ -185,6 +196,7 @@ def _columns_of_rows(context: Any, builder: Any, signature: Any, values: Any) ->
     for row in builder.add(start, start.type(WIDTH - 1)), start:
         index, checked = [row, row.type(0)], context.enable_boundscheck
         at = cgutils.get_item_pointer(context, builder, _POINTS, array, index, boundscheck=checked)
+    _fetch_ahead(builder, at, 3 * WIDTH * 8)
     doubles = ir.VectorType(ir.DoubleType(), 3 * WIDTH)
     offsets = doubles(None)
     for lane, value in enumerate(cgutils.unpack_tuple(builder, origin) * WIDTH):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.blocks.grid import SIDE, Grid, remove_cell
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, ends_beyond, farthest, tile_under
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT
@@ -24,6 +24,7 @@ from vfc_gpis_ros.vectors import (
     vector,
 )
 
+_AT_ONCE = 16
 _MIDDLE = (SIDE / 2,) * 3
 BLOCK_RADIUS = 0.87 * SIDE + 2  # cells may lie a little outside their block
 # A tile's nearest return must lie this many cells, plus this many sigmas, behind a cell.
@@ -35,23 +36,38 @@ def carve(grid: Grid, frame: Frame, relative_noise: Array) -> None:
     """Count evidence against each cell that the frame's rays pass. One with none left goes."""
     front, bits = frame.tiles.front, frame.tiles.front.view(np.int32)
     projection, origin = matrix_of(frame.pinhole.projection), vector(frame.pinhole.origin)
-    reach = farthest(frame.tiles)
+    blocks, numbers = _cells_in_view(grid, frame)
+    for index in range(len(numbers)):
+        block, cell = blocks[index], grid.cells[numbers[index]]
+        corner = singles(minus(row(grid.corners, block), origin))
+        projected = product(projection, plus(corner, vector(cell.position)))
+        tile, depth = tile_under(projected, front.shape[0], front.shape[1]), projected[2]
+        if not ends_beyond(front[tile], depth + single(MARGIN)):
+            continue
+        sigma = relative_noise[bits[tile] >> BAND_SHIFT] * depth
+        margin = single(MARGIN) + single(MARGIN_SIGMAS) * sigma
+        if ends_beyond(front[tile], depth + margin) and not cell.felt:
+            cell.evidence -= 1
+            if cell.evidence <= 0:
+                remove_cell(grid, block, grid.slots[block, cell.slot])
+
+
+@step
+def _cells_in_view(grid: Grid, frame: Frame) -> tuple[Array, Array]:
+    """Each one's block and number. From a flat list, the processor fetches many cells at once."""
+    projection, origin = matrix_of(frame.pinhole.projection), vector(frame.pinhole.origin)
+    reach, count = farthest(frame.tiles), 0
+    blocks = np.empty(grid.used[0].cells + _AT_ONCE, np.uint32)
+    numbers = np.empty(len(blocks), np.uint32)
     for block in range(grid.used[0].blocks):
         corner = singles(minus(row(grid.corners, block), origin))
-        if not may_see_block(projection, corner, front.shape, reach):
-            continue
-        for member in range(grid.sizes[block] - 1, -1, -1):
-            cell = grid.cells[unsigned(grid.members[block, unsigned(member)])]
-            projected = product(projection, plus(corner, vector(cell.position)))
-            tile, depth = tile_under(projected, front.shape[0], front.shape[1]), projected[2]
-            if not ends_beyond(front[tile], depth + single(MARGIN)):
-                continue
-            sigma = relative_noise[bits[tile] >> BAND_SHIFT] * depth
-            margin = single(MARGIN) + single(MARGIN_SIGMAS) * sigma
-            if ends_beyond(front[tile], depth + margin) and not cell.felt:
-                cell.evidence -= 1
-                if cell.evidence <= 0:
-                    remove_cell(grid, block, member)
+        size = grid.sizes[block] * may_see_block(projection, corner, frame.tiles.front.shape, reach)
+        for start in range(0, size, _AT_ONCE):
+            for member in range(_AT_ONCE):  # a fixed count, so that the loop's end is foreseen
+                at = unsigned(count + start + member)
+                blocks[at], numbers[at] = block, grid.members[block, unsigned(start + member)]
+        count += size
+    return blocks[:count], numbers[:count]
 
 
 @inline

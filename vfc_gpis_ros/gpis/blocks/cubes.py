@@ -13,6 +13,7 @@ from vfc_gpis_ros.vectors import (
     along,
     column,
     dot,
+    row,
     set_row,
     single,
     times,
@@ -29,7 +30,7 @@ CREASE_VARIANCE = 0.15  # of a vertex between two nodes whose normals are at rig
 _BACK_COSINE = 0.2
 _CORNERS = 0, 25, 5, 30, 1, 26, 6, 31  # a cube's nodes, from its lowest
 _UNKNOWN = 256  # as a corner's bit, it spoils any case
-_UNSET, _TRIMMED, _DRAFTED = 0, 1, 2
+_UNSET, _CROSSED, _TRIMMED = 0, 1, 2
 
 
 class Cubes(NamedTuple):
@@ -37,6 +38,8 @@ class Cubes(NamedTuple):
     edges: Array
     inside: Array  # for each node side: 1, 0 or _UNKNOWN
     sides: Array  # (8,) the node side that each corner of the cube in hand takes
+    ends: Array  # (EDGES, 2) the node sides at the ends of each crossed edge
+    crossed: Array  # those edges, each once
     states: Array  # (EDGES,)
     positions: Array  # (EDGES, 3) of the vertex on each edge
     variance: Array
@@ -45,42 +48,55 @@ class Cubes(NamedTuple):
 @step
 def empty_cubes(counts: Array, edges: Array) -> Cubes:
     inside, sides = np.empty(2 * NODES, np.int32), np.empty(8, np.uint32)
-    positions, variance = np.empty((EDGES, 3), single), np.empty(EDGES, single)
-    return Cubes(counts, edges, inside, sides, np.empty(EDGES, np.uint8), positions, variance)
+    ends, crossed = np.empty((EDGES, 2), np.uint8), np.empty(EDGES + 1, np.uint32)
+    vertices = np.empty(EDGES, np.uint8), np.empty((EDGES, 3), single), np.empty(EDGES, single)
+    return Cubes(counts, edges, inside, sides, ends, crossed, *vertices)
 
 
 @inline
 def triangulate(nodes: Nodes, two_sided: bool, cubes: Cubes, triangles: Array) -> int:
     """Write triangles as edge numbers, and count them."""
+    made, crossed = _join_edges(nodes, two_sided, cubes, triangles)
+    for index in range(crossed):
+        _place_vertex(nodes, cubes, cubes.crossed[index])
+    kept = 0
+    for index in range(made):
+        a, b, c = row(triangles, index)
+        set_row(triangles, unsigned(kept), (a, b, c))
+        states = cubes.states[unsigned(a)] | cubes.states[unsigned(b)] | cubes.states[unsigned(c)]
+        kept += states < _TRIMMED
+    return kept
+
+
+@inline
+def _join_edges(nodes: Nodes, two_sided: bool, cubes: Cubes, triangles: Array) -> tuple[int, int]:
+    """How many triangles there are before trimming, and how many edges they cross."""
     for edge in range(EDGES):
         cubes.states[edge] = _UNSET
     for side in range(2 * NODES):
         cubes.inside[side] = np.int32(nodes.value[side] < 0) if nodes.weight[side] > 0 else _UNKNOWN
-    made = 0
+    made = crossed = 0
     for index in range(SIDE**3):
         low = 25 * (index >> 4) + 5 * (index >> 2 & 3) + (index & 3)
         case, has_back = 0, False
         for corner in range(8):
             case |= cubes.inside[unsigned(low + _CORNERS[corner])] << corner
-        if case >= _UNKNOWN:
-            continue
         for corner in range(8 if two_sided else 0):
             has_back |= cubes.inside[unsigned(NODES + low + _CORNERS[corner])] != _UNKNOWN
-        if not (has_back or 0 < case < 255):
+        if not (case < _UNKNOWN) & (has_back | (case > 0) & (case < 255)):
             continue
         for corner in range(8):
             cubes.sides[corner] = low + _CORNERS[corner]
         for face in range(1 + has_back):
-            if has_back:
-                case = _choose_sides(nodes, cubes, low, face)
-            for triangle in range(cubes.counts[unsigned(case)]):
-                kept = True
+            chosen = unsigned(_choose_sides(nodes, cubes, low, face) if has_back else case)
+            for triangle in range(cubes.counts[chosen]):
                 for end in range(3):
-                    edge = _vertex_on(nodes, cubes, unsigned(cubes.edges[case, triangle, end]))
-                    triangles[made, end] = edge
-                    kept &= cubes.states[edge] != _TRIMMED
-                made += kept
-    return made
+                    edge = _edge_in_block(cubes, unsigned(cubes.edges[chosen, triangle, end]))
+                    triangles[unsigned(made), end] = cubes.crossed[unsigned(crossed)] = edge
+                    crossed += cubes.states[edge] == _UNSET
+                    cubes.states[edge] = _CROSSED
+                made += 1
+    return made, crossed
 
 
 @inline
@@ -105,14 +121,18 @@ def _choose_sides(nodes: Nodes, cubes: Cubes, low: int, face: int) -> int:
 
 
 @inline
-def _vertex_on(nodes: Nodes, cubes: Cubes, cube_edge: int) -> int:
-    """Draft the vertex on one of the cube's edges, and return the edge's number in the block."""
+def _edge_in_block(cubes: Cubes, cube_edge: int) -> int:
     corner, axis = cube_edge // unsigned(3), cube_edge % unsigned(3)
     a, b = cubes.sides[corner], cubes.sides[unsigned(corner | 1 << axis)]
-    node = unsigned(a & (NODES - 1))
-    edge = unsigned(6 * node + 2 * axis + (nodes.value[a] < 0))
-    if cubes.states[edge] != _UNSET:
-        return int(edge)
+    edge = unsigned(6 * (a & (NODES - 1)) + 2 * axis + cubes.inside[a])
+    cubes.ends[edge, 0], cubes.ends[edge, 1] = a, b
+    return edge
+
+
+@inline
+def _place_vertex(nodes: Nodes, cubes: Cubes, edge: int) -> None:
+    a, b = cubes.ends[edge, 0], cubes.ends[edge, 1]
+    node, axis = unsigned(a & (NODES - 1)), edge % unsigned(6) >> 1
     near, far = abs(nodes.value[a]) + single(1e-4), abs(nodes.value[b]) + single(1e-4)
     share, step = near / (near + far), (single(axis == 0), single(axis == 1), single(axis == 2))
     normal = unit(_between(nodes.normals, a, b, share))
@@ -125,8 +145,7 @@ def _vertex_on(nodes: Nodes, cubes: Cubes, cube_edge: int) -> int:
     variance = nodes.variance[a] + share * (nodes.variance[b] - nodes.variance[a])
     crease = single(1) - dot(column(nodes.normals, a), column(nodes.normals, b))
     cubes.variance[edge] = variance * (1 + overhang**2) + single(CREASE_VARIANCE) * crease**2
-    cubes.states[edge] = _DRAFTED if overhang < MOST_OVERHANG else _TRIMMED
-    return int(edge)
+    cubes.states[edge] = _CROSSED if overhang < MOST_OVERHANG else _TRIMMED
 
 
 @inline

@@ -16,6 +16,8 @@ SIDE = 4
 SLOTS = 2 * SIDE**3
 NONE = -1
 EXTENT = 2**19  # voxels either way from the map's anchor; what a 64-bit key holds
+# From a block's corner to those of its neighbours.
+SHIFTS = SIDE * (np.array([*np.ndindex(3, 3, 3)]) - 1)
 HOME = 13  # a block's own place among its 27 neighbours
 
 _VECTOR = np.float32, (3,)
@@ -135,12 +137,6 @@ def slot_of(voxel: Vector) -> int:
 
 
 @inline
-def shift_to(neighbour: int) -> Vector:
-    """From a block's corner to that of one of its 27 neighbours."""
-    return SIDE * (neighbour // 9 - 1), SIDE * (neighbour // 3 % 3 - 1), SIDE * (neighbour % 3 - 1)
-
-
-@inline
 def probe(table: Array, keys: Array, key: int) -> int:
     """The place in an open-addressed table that holds `key`'s number, or where it would go."""
     place = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33))
@@ -167,7 +163,7 @@ def add_block(grid: Grid, corner: Vector) -> int:
     for slot in range(SLOTS):
         grid.slots[block, slot] = NONE
     for neighbour in range(27):
-        x, y, z = shift_to(neighbour)
+        x, y, z = row(SHIFTS, neighbour)
         other = block_at(grid, (corner[0] + x, corner[1] + y, corner[2] + z))
         grid.neighbours[block, neighbour] = other
         if other != NONE:

@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, shift_to
+from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, SHIFTS
 from vfc_gpis_ros.lanes import WIDTH
 from vfc_gpis_ros.vectors import (
     Vector,
@@ -70,7 +70,7 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
     count, felt, reach = 0, 0, single(HALO**2)
     for turn in range(27):
         neighbour = (turn + HOME) % 27
-        other, shift = grid.neighbours[block, neighbour], singles(shift_to(neighbour))
+        other, shift = grid.neighbours[block, neighbour], singles(SHIFTS[neighbour])
         for member in range(0 if other == NONE else grid.sizes[other]):
             number = unsigned(grid.members[unsigned(other), member])
             cell, at = grid.cells[number], unsigned(count)

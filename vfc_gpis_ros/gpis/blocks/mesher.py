@@ -13,7 +13,7 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     add_block,
     is_full,
     probe,
-    shift_to,
+    SHIFTS,
 )
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table
@@ -70,7 +70,7 @@ def add_margins(grid: Grid) -> bool:
                     wanted |= _reached(x, a, 9) * _reached(y, b, 3) * _reached(z, c, 1)
             for neighbour in range(27):
                 if wanted >> neighbour & 1 and grid.neighbours[block, neighbour] == NONE:
-                    add_block(grid, plus(row(grid.corners, block), shift_to(neighbour)))
+                    add_block(grid, plus(row(grid.corners, block), row(SHIFTS, neighbour)))
     return True
 
 

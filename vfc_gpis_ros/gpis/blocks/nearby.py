@@ -10,7 +10,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, shift_to
+from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, SHIFTS
 from vfc_gpis_ros.vectors import (
     Vector,
     dot,
@@ -46,16 +46,20 @@ def empty_nearby() -> Nearby:
 def gather_surfels(grid: Grid, block: int, nearby: Nearby) -> int:
     count = 0
     for neighbour in range(27):
-        other, shift = grid.neighbours[block, neighbour], singles(shift_to(neighbour))
+        other, shift = grid.neighbours[block, neighbour], singles(SHIFTS[neighbour])
         for member in range(0 if other == NONE else grid.sizes[other]):
-            surfel = grid.surfels[unsigned(grid.members[unsigned(other), member])]
+            number = unsigned(grid.members[unsigned(other), member])
+            surfel = grid.surfels[number]
             x, y, z = plus(_rounded(vector(surfel.position)), shift)
             gap, at = (_beyond_block(x), _beyond_block(y), _beyond_block(z)), unsigned(count)
             set_column(nearby.points, at, (x, y, z))
-            set_column(nearby.normals, at, vector(surfel.normal))
-            nearby.variance[at] = surfel.variance
-            nearby.trust[at], nearby.blur[at] = surfel.trust, surfel.blur
+            nearby.chosen[at] = number
             count += (dot(gap, gap) < single(RADIUS**2)) & (surfel.variance > 0)
+    for index in range(count):
+        surfel = grid.surfels[nearby.chosen[index]]
+        set_column(nearby.normals, index, vector(surfel.normal))
+        nearby.variance[index] = surfel.variance
+        nearby.trust[index], nearby.blur[index] = surfel.trust, surfel.blur
     return count
 
 
