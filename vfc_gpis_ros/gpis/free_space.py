@@ -137,6 +137,8 @@ def _write_last(sights: Sights, start: int, frame: Frame, number: int) -> None:
             depth = (0.4 + 0.5 * scattered(probe, np.sqrt(2))) / flat[index]
             new += not _is_free(sights, earlier, along(vector(header.origin), ray, depth))
             probes += 1
+            if new == PROBES // 8:  # enough to tell the share
+                break
     header.new_share = new / max(probes, 1)
 
 

@@ -151,16 +151,13 @@ def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> in
 
 @inline
 def _count_frame(cell: Any, frame: int, pose_variance: float) -> None:
-    if cell.last_frame == frame:
-        return
-    cell.last_frame = frame
-    cell.evidence = min(cell.evidence + 1, MOST_EVIDENCE)
-    if cell.frames < MEMORY:
-        cell.frames += single(1)
-    else:
-        cell.weight *= single(1 - 1 / MEMORY)
-        cell.scatter *= single(1 - 1 / MEMORY)
-    cell.pose_variance += (pose_variance - cell.pose_variance) / cell.frames
+    """Only a frame's first sample counts. No processor foresees which, so there is no branch."""
+    is_first, cell.last_frame = cell.last_frame != frame, frame
+    cell.evidence = min(cell.evidence + is_first, MOST_EVIDENCE)
+    kept = single(1) - single(is_first & (cell.frames >= MEMORY)) * single(1 / MEMORY)
+    cell.weight, cell.scatter = cell.weight * kept, cell.scatter * kept
+    cell.frames = min(cell.frames + single(is_first), single(MEMORY))
+    cell.pose_variance += single(is_first) * (pose_variance - cell.pose_variance) / cell.frames
 
 
 @inline

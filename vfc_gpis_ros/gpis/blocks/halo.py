@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SLOTS, Grid, SHIFTS
+from vfc_gpis_ros.gpis.blocks.grid import HOME, NONE, SHIFTS, SLOTS, Grid
 from vfc_gpis_ros.lanes import WIDTH
 from vfc_gpis_ros.vectors import (
     Vector,
@@ -24,6 +24,7 @@ from vfc_gpis_ros.vectors import (
 
 SCATTER_SCALE = 3.0  # neighbours share the scatter, so it averages away slowly
 HALO = 2.5  # how far a GP looks beyond the box round its block's cells
+_HOME_FIRST = np.roll(np.arange(27), -HOME)
 FELT_ACROSS, FELT_ALONG = 1.5, 3.0  # a felt cell overrules the seen ones this near
 
 
@@ -68,8 +69,7 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
         low = min(low[0], x), min(low[1], y), min(low[2], z)
         high = max(high[0], x), max(high[1], y), max(high[2], z)
     count, felt, reach = 0, 0, single(HALO**2)
-    for turn in range(27):
-        neighbour = (turn + HOME) % 27
+    for neighbour in _HOME_FIRST:
         other, shift = grid.neighbours[block, neighbour], singles(SHIFTS[neighbour])
         for member in range(0 if other == NONE else grid.sizes[other]):
             number = unsigned(grid.members[unsigned(other), member])

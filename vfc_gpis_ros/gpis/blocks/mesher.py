@@ -8,12 +8,12 @@ from vfc_gpis_ros.gpis.blocks.cubes import EDGES
 from vfc_gpis_ros.gpis.blocks.grid import (
     NONE,
     RESHAPED,
+    SHIFTS,
     SIDE,
     Grid,
     add_block,
     is_full,
     probe,
-    SHIFTS,
 )
 from vfc_gpis_ros.gpis.blocks.patches import VERTEX, Patches, march
 from vfc_gpis_ros.gpis.contour import case_table

@@ -10,7 +10,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.gpis.blocks.grid import NONE, SIDE, SLOTS, Grid, SHIFTS
+from vfc_gpis_ros.gpis.blocks.grid import NONE, SHIFTS, SIDE, SLOTS, Grid
 from vfc_gpis_ros.vectors import (
     Vector,
     dot,

@@ -24,7 +24,6 @@ from vfc_gpis_ros.lanes import (
     greater,
     least,
     lesser,
-    root,
     spread,
     store,
     total,
@@ -49,7 +48,7 @@ from vfc_gpis_ros.vectors import (
 TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
-SURVEYED = 160  # points
+SURVEYED = 100  # points
 HIDDEN_SHARE = 0.1  # edges alone hide fewer points than this behind others in their tiles
 MOST_LAYERS = 8
 CUBE = np.concatenate([np.eye(3), -np.eye(3)])
@@ -112,8 +111,8 @@ def _projected(cloud: Cloud, direction: Array, widest: float) -> Projected:
     for start in range(0, count, WIDTH):
         start = min(start, count - WIDTH)
         x, y, z = product(camera, columns_of_rows(cloud.points, start, sensor))
-        length = root(x * x + y * y + z * z)
-        valid = (length > NEAREST) & (length < FARTHEST)
+        square = x * x + y * y + z * z
+        valid = (square > NEAREST**2) & (square < FARTHEST**2)
         q = 1 / z
         x, y = x * q, y * q
         seen = valid & (q > 0) & (greater(x * x, y * y) <= widest * widest)
