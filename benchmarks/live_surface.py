@@ -52,7 +52,8 @@ def recorded(options):
     with Reader(options.bag) as reader:
         messages = [(c.topic, t, bytes(data)) for c, t, data in reader.messages() if c.topic in qos]
     with Client() as client:
-        node, sent_at = client.start("gpis", remap=remap, resolution=options.resolution), {}
+        frame, sent_at = {"world_frame": options.frame} if options.frame else {}, {}
+        node = client.start("gpis", remap=remap, resolution=options.resolution, **frame)
         meshes = Latency(client, "gpis/mesh", wire.MARKER, sent_at.get)
         for topic in qos.keys() & bag.types.keys():
             client.advertise(topic, bag.types[topic], qos[topic])
@@ -71,6 +72,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--inputs", nargs="+", choices=INPUTS, default=INPUTS, help="depth, or a kind of cloud"
     )
+    parser.add_argument("--frame", help="the bag's world_frame; unset, the node first waits for TF")
     parser.add_argument("--resolution", type=float, default=0.02)
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--rate", type=float, default=30)

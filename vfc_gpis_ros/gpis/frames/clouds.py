@@ -48,7 +48,7 @@ from vfc_gpis_ros.vectors import (
 TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
-SURVEYED = 100  # points
+SURVEYED = 160  # points
 HIDDEN_SHARE = 0.1  # edges alone hide fewer points than this behind others in their tiles
 MOST_LAYERS = 8
 CUBE = np.concatenate([np.eye(3), -np.eye(3)])
