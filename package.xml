@@ -6,7 +6,7 @@
   <maintainer email="maintainers@users.noreply.vfcgpisros.example">vfc_gpis_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- numba and rosbags come from pip: see docs/install.md. -->
+  <!-- numba, rosbags and threadpoolctl come from pip: see docs/install.md. -->
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>

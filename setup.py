@@ -32,6 +32,7 @@ setup(
         "rosbags>=0.11.0",
         "ruamel.yaml>=0.17.16",
         "matplotlib>=3.5.1",
+        "threadpoolctl>=3.5",
         "tqdm>=4.57",
     ],
     extras_require={

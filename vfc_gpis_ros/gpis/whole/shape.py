@@ -12,6 +12,7 @@ from vfc_gpis_ros.gpis.neighbours import dot, nearest, spread_out, thinned, unit
 from vfc_gpis_ros.gpis.seen import PRIOR_SIGMA_CELLS, SeenSurface
 from vfc_gpis_ros.gpis.table import heights
 from vfc_gpis_ros.gpis.touch.felt import Felt
+from vfc_gpis_ros.gpis.whole.blas import on_one_thread
 from vfc_gpis_ros.gpis.whole.drawing import carve, draw
 from vfc_gpis_ros.gpis.whole.evidence import Evidence
 from vfc_gpis_ros.gpis.whole.hull import grown
@@ -28,6 +29,7 @@ _MOST_SAMPLES = 400_000
 _INFERRED_ANCHORS, _OBSERVED_ANCHORS = 220, 60
 
 
+@on_one_thread
 def whole_shape(
     seen: SeenSurface, felt: Felt, walls: Array, supports: Array
 ) -> "WholeShape | None":
@@ -76,6 +78,7 @@ class WholeShape:
         step = self._lattice.step * evidence.radius
         return grown(self.mesh, normals, self._distance, sigmas, barriers, step, most_triangles)
 
+    @on_one_thread
     def next_touches(self, count: int, finger_radius: float) -> Touches:
         candidates = Touches(
             self._drawing.vertices[self._anchors], self._drawing.normals[self._anchors]
