@@ -15,6 +15,7 @@ _SPACING = 0.35  # between touches that are planned together, while there is roo
 _TRIED = 0.06  # a finger that has passed this close has already said what it can
 _OFF_TABLE = 3  # cells; a contact any lower would be taken for the table
 _SHAFT, _SAME_WAY = 3.0, 0.4
+_SAME_SLANT = 0.1  # radians; two ways this near in direction meet the same obstacle
 _TILTS = np.radians([0] + [30] * 6 + [60] * 8)
 _TURNS = 2 * np.pi * np.r_[0, np.arange(6) / 6, np.arange(8) / 8]
 
@@ -68,7 +69,7 @@ def _way_in(
         fits = _from_shaft(known, tip, way)[0].min() >= radius - evidence.cell / 2
         # A finger that came this way before was stopped by something that is not in the map.
         aside, ahead = _from_shaft(evidence.swept.centres, tip, way)
-        followed = ahead[aside < evidence.cell]
+        followed = ahead[aside < evidence.cell + _SAME_SLANT * ahead]
         if fits and not (len(followed) and np.ptp(followed) > _SAME_WAY):
             return way
     return None
