@@ -76,7 +76,7 @@ def test_a_map_a_thousand_kilometres_away_is_as_accurate(as_clouds):
 def test_a_full_map_refuses_new_ground_and_stays_whole():
     surface = fused([view(BALL)], surface=gpis.Surface(0.003, max_bytes=4e6))
     before = surface.mesh()
-    with pytest.raises(ValueError, match="max_bytes"):
+    with pytest.raises(gpis.MapFull, match="max_bytes"):
         fused([view(TABLE)], surface=surface)
     assert all(map(np.array_equal, before, surface.mesh()))
     again = sim.Camera(320, 240, seed=1).render(BALL, FROM_ABOVE)

@@ -2,6 +2,17 @@
 
 from vfc_gpis_ros.gpis.exact import ThinPlateGP
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
+from vfc_gpis_ros.gpis.seen import MapFull
 from vfc_gpis_ros.gpis.surface import Surface, warm_up
 
-__all__ = ["Labels", "Mesh", "Query", "Surface", "Surfels", "ThinPlateGP", "Touches", "warm_up"]
+__all__ = [
+    "Labels",
+    "MapFull",
+    "Mesh",
+    "Query",
+    "Surface",
+    "Surfels",
+    "ThinPlateGP",
+    "Touches",
+    "warm_up",
+]

@@ -31,6 +31,10 @@ MOST_TRAVEL = EXTENT - 3 * FARTHEST  # in cells; no sample from there leaves the
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
+class MapFull(ValueError):
+    """The data would take the map past its `max_bytes`."""
+
+
 class SeenSurface:
     """Takes and gives metres in the world. Its arguments are checked, C-ordered arrays."""
 
@@ -216,7 +220,7 @@ class SeenSurface:
         if sum(len(each.weights) for each in samples) > spare_blocks:
             keys = np.concatenate([unmapped(self._grid, each) for each in samples])
             if len(keys) > spare_blocks and len(np.unique(keys)) > spare_blocks:
-                raise ValueError(
+                raise MapFull(
                     f"This data would take the map past max_bytes, {self.max_bytes:.3g}. "
                     "Raise that, or use a coarser resolution, a shorter range or a crop box."
                 )
