@@ -2,18 +2,20 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import psutil
 import rclpy
 import yaml
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -25,6 +27,7 @@ from vfc_gpis_ros.nodes.interfaces import interface
 
 DRIVER_PROFILE = Path(__file__).parents[1] / "config/fastdds.xml"
 PATIENCE, COMPILE_PATIENCE = 60.0, 900.0  # seconds, enough for a loaded machine
+UNHURRIED = {"max_lag": 30, "max_wait": 30}  # a node's settings, so that load costs it no data
 RELIABLE = QoSProfile(depth=1000)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -33,10 +36,21 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 def stay_on_loopback():
     """Keep this process and its children apart from any robot, and from other runs."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
+    os.environ["ROS_DOMAIN_ID"] = str(_claim_domain()[0])
     os.environ.pop("ROS_STATIC_PEERS", None)
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@cache
+def _claim_domain():
+    """A domain that no other run has, and the socket whose name holds it until this one ends."""
+    claim = socket.socket(socket.AF_UNIX)
+    for domain in range(50, 100):
+        with suppress(OSError):
+            claim.bind(f"\0vfc_gpis_ros domain {domain}")
+            return domain, claim
+    raise RuntimeError("Other runs hold every domain from 50 to 99.")
 
 
 def wait_until(condition, patience=PATIENCE, meanwhile=lambda: time.sleep(0.02)):
@@ -110,7 +124,7 @@ class Client(ExitStack):
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
         self.callback(self._executor.shutdown)
-        self._publishers, self._reports, self.processes = {}, {}, []
+        self._publishers, self._reports, self.processes = {}, None, []
 
     def launch(self, name, **options):
         process = NodeProcess(name, **options)
@@ -132,13 +146,27 @@ class Client(ExitStack):
     def wait_until(self, condition, patience=PATIENCE):
         return wait_until(condition, patience, lambda: self._executor.spin_once(timeout_sec=0.02))
 
+    def meet(self, *names):
+        """Wait until these nodes, or all that run, know every publisher and reader made here.
+
+        DDS announces them in order, so a node that answers a new service client knows them all.
+        It drops an answer for a client that it does not yet know, so the question is repeated.
+        """
+        for name in names or [each.name for each in self.processes if each.process.poll() is None]:
+            client = self.node.create_client(GetParameters, f"{name}/get_parameters")
+            self.wait_until(client.service_is_ready)
+            wait_until(lambda client=client: self._is_answered(client))
+            self.node.destroy_client(client)
+
     def advertise(self, topic, kind, qos=RELIABLE, readers=1):
         """Make a publisher, in place of any before it, and wait for its readers."""
         self.withdraw(topic)
-        publisher = self._publishers[topic] = self.node.create_publisher(
-            interface(kind), topic, qos
-        )
-        self.wait_until(lambda: publisher.get_subscription_count() >= readers)
+        self._publishers[topic] = self.node.create_publisher(interface(kind), topic, qos)
+        self.wait_for_readers(topic, readers)
+
+    def wait_for_readers(self, topic, readers=1):
+        self.wait_until(lambda: self._publishers[topic].get_subscription_count() >= readers)
+        self.meet()
 
     def withdraw(self, topic):
         if topic in self._publishers:
@@ -154,9 +182,10 @@ class Client(ExitStack):
             self.publish(each.topic, each.type, each.data)
 
     def subscribe(self, topic, kind, callback, qos=RELIABLE, raw=False):
-        """Subscribe, and wait until the topic's publisher is known."""
+        """Subscribe, and wait until the topic's publisher and this reader know each other."""
         self.node.create_subscription(interface(kind), topic, callback, qos, raw=raw)
         self.wait_until(lambda: self.node.count_publishers(topic))
+        self.meet()
 
     def listen(self, topic, kind, qos=RELIABLE):
         """A list that fills with the messages, as rclpy reads them."""
@@ -166,16 +195,23 @@ class Client(ExitStack):
 
     def report(self, name):
         """The latest values of a node's /diagnostics."""
-        if not self._reports:
+        if self._reports is None:
+            self._reports = {}
             self.subscribe("/diagnostics", wire.DIAGNOSTICS, self._on_diagnostics)
         return self.wait_until(lambda: self._reports.get(name))
 
     def count(self, name, key):
         return int(self.report(name).get(key, 0))
 
+    def settled(self, name, topic):
+        """How many of a topic's messages a node has used or dropped."""
+        ends = f"{topic} used", f"{topic} dropped"
+        return sum(int(n) for key, n in self.report(name).items() if key.startswith(ends))
+
     def call(self, service, kind, **request):
         client = self.node.create_client(kind, service)
         self.wait_until(client.service_is_ready)
+        self.meet()
         reply = client.call_async(kind.Request(**request))
         self.wait_until(reply.done)
         return reply.result()
@@ -183,6 +219,12 @@ class Client(ExitStack):
     def set_parameter(self, node, name, value):
         parameters = [Parameter(name, value=value).to_parameter_msg()]
         return self.call(f"{node}/set_parameters", SetParameters, parameters=parameters).results[0]
+
+    def _is_answered(self, client):
+        reply = client.call_async(GetParameters.Request())
+        with suppress(TimeoutError):
+            self.wait_until(reply.done, patience=5.0)
+        return reply.done()
 
     def _on_diagnostics(self, message):
         for status in message.status:

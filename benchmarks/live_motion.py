@@ -36,7 +36,7 @@ def tracking(options):
         meshes = Latency(client, "gpis/mesh", wire.MARKER)
         feed = Feed(client, [frame[:-1] for frame in frames])
         client.send(frames[0][-1:])
-        client.spin(0.5)
+        client.wait_until(lambda: client.count("vfc", "/mask used"))
         cpu = vfc.cpu_seconds(), gpis.cpu_seconds()
         feed.play(options.seconds, options.rate)
         print(f"tracking: {usage(client, vfc, '/depth/image', feed.sent, cpu[0])}; pose: {poses}")

@@ -8,7 +8,7 @@ import cv2
 import harness
 import numpy as np
 import pytest
-from harness import BEST_EFFORT, LATCHED, RELIABLE
+from harness import BEST_EFFORT, LATCHED, RELIABLE, UNHURRIED
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
@@ -34,7 +34,7 @@ def test_publishers_of_every_qos_are_heard_in_turn(client):
         client.wait_until(
             lambda qos=qos: policies_of_readers(client) == [(qos.reliability, qos.durability)]
         )
-        client.spin(0.5)
+        client.wait_for_readers("points")
         client.send(cloud(heard))
         client.wait_until(lambda heard=heard: client.count("gpis", "/points received") == heard)
 
@@ -44,13 +44,13 @@ def test_what_was_latched_before_the_start_arrives_once(client):
     client.publish("/tf_static", wire.TF, write_tf(0, "world", "camera", sim.pose((0, 0, 1))))
     client.advertise("points", wire.CLOUD, LATCHED, readers=0)
     client.send(cloud(1))
-    client.start("gpis", world_frame="world", resolution=0.05)
+    client.start("gpis", world_frame="world", resolution=0.05, **UNHURRIED)
     client.wait_until(lambda: client.count("gpis", "/points used"))
     assert client.count("gpis", "/points received") == 1
 
 
 def test_a_compressed_topic_is_read_as_such(client):
-    client.start("vfc")
+    client.start("vfc", **UNHURRIED)
     fields = client.listen("vfc/motion", wire.CLOUD)
     client.advertise("image", wire.COMPRESSED_IMAGE)
     camera = sim.Camera(320, 240)
@@ -67,7 +67,7 @@ import harness, numpy
 from vfc_gpis_ros.messages import clouds, wire
 with harness.Client({profile}) as client:
     client.advertise("points", wire.CLOUD, harness.{qos})
-    client.spin(1.0)
+    client.meet("gpis")
     for n in range(1, 5):
         data = clouds.write_cloud(n, "camera", numpy.ones((10**6, 3)))
         client.publish("points", wire.CLOUD, data)
@@ -86,9 +86,8 @@ def test_million_point_clouds_all_arrive(client, qos, profile):
 
 
 def test_a_nodes_large_outputs_reach_a_best_effort_reader(client):
-    client.start("vfc", max_lag=30)
+    client.start("vfc", **UNHURRIED)
     flows = client.listen("vfc/flow", wire.IMAGE, BEST_EFFORT)
-    client.spin(1.0)
     camera = sim.Camera()
     for n in range(1, 6):
         view = camera.render(sim.table(), sim.look_from(0.01 * n))

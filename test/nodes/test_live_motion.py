@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import LATCHED
+from harness import LATCHED, UNHURRIED
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
@@ -15,7 +15,7 @@ START, FRAME = 1000 * wire.SECOND, wire.SECOND // 10
 
 
 def test_a_sliding_camera_gives_its_motion_in_pixels(client):
-    client.start("vfc", max_lag=30)
+    client.start("vfc", **UNHURRIED)
     fields, flows = client.listen("vfc/motion", wire.CLOUD), client.listen("vfc/flow", wire.IMAGE)
     overlays, arrows = (
         client.listen("vfc/overlay", wire.IMAGE),
@@ -52,15 +52,14 @@ def test_another_matchers_outliers_are_removed(client):
 
 
 def test_the_two_nodes_build_a_turning_object_without_its_table(client):
-    patient = {"max_lag": 30, "max_wait": 30}
-    client.launch("vfc", track=True, wait_for_pick=True, **patient)
+    client.launch("vfc", track=True, wait_for_pick=True, **UNHURRIED)
     client.launch(
         "gpis",
         tracked=True,
         world_frame="tracked",
         resolution=0.003,
         remap={"mask": "vfc/mask"},
-        **patient,
+        **UNHURRIED,
     )
     for node in client.processes:
         node.wait_for_log("Ready.")
@@ -70,10 +69,23 @@ def test_the_two_nodes_build_a_turning_object_without_its_table(client):
     scene, camera, count = turntable(sim.box().at(0, 0, 0.05), period=6.0), sim.Camera(), 45
     first = scene.view(camera, 0)
     client.send(camera_messages(first, START, ["mask"]))
+    client.wait_until(lambda: client.count("vfc", "/mask used"))
+
+    def show(view):
+        shown = len(poses)
+        client.send(camera_messages(view, START + shown * FRAME))
+        client.wait_until(lambda: len(poses) > shown)
+
+    def fused():
+        client.wait_until(lambda: client.settled("gpis", "/depth/image") == len(poses))
+        return client.count("gpis", "/depth/image used")
+
+    # The object stands still until the two nodes have found each other.
+    client.wait_until(lambda: show(first) or client.count("gpis", "/depth/image used"))
+    fused_at_rest = fused()
     for n in range(count):
-        client.send(camera_messages(scene.view(camera, n / 10), START + n * FRAME))
-        client.wait_until(lambda n=n: len(poses) > n)
-    client.wait_until(lambda: client.count("gpis", "/depth/image used") == count)
+        show(scene.view(camera, n / 10))
+    assert fused() == fused_at_rest + count
     variances = client.listen("gpis/variance", wire.CLOUD, LATCHED)
     client.wait_until(lambda: variances)
 

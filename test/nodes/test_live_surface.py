@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from harness import LATCHED
+from harness import LATCHED, UNHURRIED
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, read_points, write_cloud
-from vfc_gpis_ros.sim.stream import CLOUDS, DEPTH, camera_messages
+from vfc_gpis_ros.sim.stream import CLOUDS, DEPTH, TYPES, camera_messages
 
 SOLID = sim.sphere(0.06).at(0.1, -0.05, 0.2)
 START = 1000 * wire.SECOND
@@ -19,24 +19,18 @@ START = 1000 * wire.SECOND
 def circle(client, topics=DEPTH, count=12):
     """Show the solid from all round. Each frame's TF comes after the frame, as on a real robot."""
     camera = sim.Camera(320, 240)
+    for topic in topics:
+        client.advertise(topic, TYPES[topic])
     for n, pose in enumerate(sim.orbit(count, target=(0.1, -0.05, 0.2))):
         view = camera.render(SOLID, pose)
         client.send(reversed(camera_messages(view, START + n * wire.SECOND // 10, topics)))
         client.spin(0.1)
-    client.wait_until(lambda: settled(client, topics[-1]) == count)
-
-
-def settled(client, topic):
-    counts = client.report("gpis").items()
-    return sum(
-        int(n) for key, n in counts if key.startswith((f"/{topic} used", f"/{topic} dropped"))
-    )
+    client.wait_until(lambda: client.count("gpis", f"/{topics[-1]} used") == count)
 
 
 @pytest.mark.parametrize("topics", [DEPTH, CLOUDS], ids=["depth", "clouds"])
 def test_a_moving_sensor_gives_the_solid_to_readers_that_come_later(client, topics):
-    client.start("gpis", max_lag=30, max_wait=3)
-    client.advertise("/tf", wire.TF)
+    client.start("gpis", max_lag=30, max_wait=5)  # the first frame waits all of that for TF
     circle(client, topics)
     markers = client.listen("gpis/mesh", wire.MARKER, LATCHED)
     variances = client.listen("gpis/variance", wire.CLOUD, LATCHED)
@@ -56,7 +50,7 @@ def test_a_moving_sensor_gives_the_solid_to_readers_that_come_later(client, topi
 
 
 def test_queries_are_answered_and_reset_empties_the_mesh(client):
-    client.start("gpis", world_frame="world", resolution=0.004)
+    client.start("gpis", world_frame="world", resolution=0.004, **UNHURRIED)
     answers = client.listen("gpis/query_result", wire.CLOUD)
     markers = client.listen("gpis/mesh", wire.MARKER, LATCHED)
     circle(client)
@@ -74,7 +68,7 @@ def test_queries_are_answered_and_reset_empties_the_mesh(client):
 
 def test_ctrl_c_saves_and_the_next_start_goes_on_from_there(client, tmp_path):
     path = str(tmp_path / "map.surface")
-    node = client.start("gpis", world_frame="world", resolution=0.004, save_path=path)
+    node = client.start("gpis", world_frame="world", resolution=0.004, save_path=path, **UNHURRIED)
     circle(client)
     assert node.interrupt() == 0
     saved = gpis.Surface.load(path).mesh().vertices
@@ -89,7 +83,7 @@ def test_ctrl_c_saves_and_the_next_start_goes_on_from_there(client, tmp_path):
 def test_a_silent_node_says_why_although_simulated_time_stands_still(client):
     client.advertise("/lidar/cloud", wire.CLOUD, readers=0)
     node = client.start("gpis", use_sim_time=True)
-    node.wait_for_log("/lidar/cloud", patience=30)
+    node.wait_for_log("/lidar/cloud", patience=60)
 
     reports = client.listen("/diagnostics", wire.DIAGNOSTICS)
     client.publish("/clock", "rosgraph_msgs/msg/Clock", Clock(clock=Time(sec=77)))
@@ -97,7 +91,7 @@ def test_a_silent_node_says_why_although_simulated_time_stands_still(client):
 
 
 def test_bad_messages_are_counted_and_harm_nothing(client):
-    client.start("gpis", world_frame="world", resolution=0.004)
+    client.start("gpis", world_frame="world", resolution=0.004, **UNHURRIED)
     circle(client, count=4)
     good = write_cloud(START, "camera", np.ones((4, 3)))
     short = wire.parse(good, wire.CLOUD)

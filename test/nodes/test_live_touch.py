@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from harness import LATCHED
+from harness import LATCHED, UNHURRIED
 from scipy.spatial import cKDTree
 from std_srvs.srv import SetBool, Trigger
 
@@ -33,7 +33,7 @@ def test_planned_touches_felt_through_a_wrench_bring_the_error_down(client):
     solid = sim.box((0.05, 0.05, 0.1)).at(0.04, 0, 0.05) | sim.box((0.1, 0.05, 0.03)).at(
         -0.03, 0, 0.015
     )
-    client.start("gpis", **PARAMETERS | {"publish_rate": 20, "max_lag": 30})
+    client.start("gpis", **PARAMETERS | UNHURRIED | {"publish_rate": 20})
     shapes = client.listen("gpis/variance", wire.CLOUD, LATCHED)
     plans = client.listen("gpis/next_touches", TOUCHES, LATCHED)
     robot = Robot(
@@ -42,7 +42,7 @@ def test_planned_touches_felt_through_a_wrench_bring_the_error_down(client):
 
     def play(seconds):
         client.send(robot.run_until(robot.now + round(seconds * wire.SECOND)))
-        client.spin(0.02)
+        client.spin(0.005)
 
     def catch_up(since):
         for outputs in (shapes, plans):
@@ -51,20 +51,21 @@ def test_planned_touches_felt_through_a_wrench_bring_the_error_down(client):
             )
 
     play(0.5)
-    catch_up(robot.now - wire.SECOND // 5)
+    catch_up(robot.now)
     robot.topics, before = (), error_of(shapes[-1], solid)
     for _ in range(12):
         p, q = plans[-1].poses[0].position, plans[-1].poses[0].orientation
         robot.reach(pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w)))
         started = robot.now
         while robot.is_reaching:
-            play(0.25)
-        catch_up((started + robot.now) // 2)
+            play(0.05)
+        if (nearly_back := robot.now - wire.SECOND // 10) > started:  # else it could not set out
+            catch_up(nearly_back)
     assert error_of(shapes[-1], solid) < 0.6 * before
 
 
 def test_the_simulation_feeds_both_nodes_and_follows_their_plans(client):
-    client.start("gpis", **PARAMETERS)
+    client.start("gpis", **PARAMETERS, max_wait=30)
     client.start("vfc")
     fields = client.listen("vfc/motion", wire.CLOUD)
     hulls = client.listen("gpis/planner_mesh", "shape_msgs/msg/Mesh", LATCHED)
@@ -73,7 +74,7 @@ def test_the_simulation_feeds_both_nodes_and_follows_their_plans(client):
     )
     node.wait_for_log("Touch 2 of 2.", patience=120)
     client.wait_until(lambda: fields and fields[-1].width > 50 and hulls and hulls[-1].vertices)
-    assert client.count("gpis", "/wrench used") > 100
+    client.wait_until(lambda: client.count("gpis", "/wrench used") > 100)
 
     hull = np.array([(p.x, p.y, p.z) for p in hulls[-1].vertices])
     assert np.median(tabletop().solid.distance(hull)) > 0

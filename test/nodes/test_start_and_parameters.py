@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from harness import LATCHED
+from harness import LATCHED, UNHURRIED
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 
 from vfc_gpis_ros import sim
@@ -53,7 +53,7 @@ def test_every_setting_is_a_described_parameter(client, pipeline):
 
 
 def test_a_live_parameter_changes_the_output_and_others_are_refused(client):
-    client.start("gpis", world_frame="world", resolution=0.005)
+    client.start("gpis", world_frame="world", resolution=0.005, **UNHURRIED)
     slices = client.listen("gpis/variance_slice", wire.CLOUD, LATCHED)
     camera = sim.Camera(160, 120)
     for frame in range(1, 4):
