@@ -1,5 +1,6 @@
 """How the hot loops are compiled, cached and spread over the cores."""
 
+import gc
 import hashlib
 import os
 import re
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 from vfc_gpis_ros.arrays import Array
@@ -29,6 +31,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _HIDDEN: dict[str, Any] = {"no_cpython_wrapper": True}
 _MERGED: dict[str, Any] = {**_HIDDEN, "forceinline": True, "_nrt": False}
+_OBJECTS_PER_COLLECTION = 500_000
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from vfc_gpis_ros([\w.]*) import (.*)", re.MULTILINE)
 
@@ -48,9 +51,20 @@ class _Cache(FunctionCache):
         return self._load_overload(sig, target_context)
 
 
+class _Compiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        """At its usual pace, Python's garbage collector would take a quarter of the time."""
+        usual = gc.get_threshold()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        try:
+            return super().compile_extra(func)
+        finally:
+            gc.set_threshold(*usual)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=_Compiler)(function)
     compiled._cache = _Cache(function)
     return cast(Function, compiled)
 

@@ -222,19 +222,3 @@ class Surface:
         if self._closed[0] != state:
             self._closed = state, whole_shape(self._seen, self._felt, walls, self._supports)
         return self._closed[1]
-
-
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache."""
-    camera = [[100, 0, 32], [0, 100, 32], [0, 0, 1]]
-    growing = Surface(0.01, max_bytes=3e7)  # it outgrows its first grid, and nears its limit
-    growing.add_depth(np.full((96, 96), 1.0), camera, np.eye(4))
-    SeenSurface.from_state(0.01, None, MAX_BYTES, Surface(0.01)._seen.state())
-    surface = Surface(0.01)
-    surface.add_depth(np.full((24, 24), 1.0), camera, np.eye(4))
-    surface.add_cloud(surface.mesh().vertices, np.zeros(3))
-    surface.query(surface.labels().points)
-    surface.add_contacts([[-0.2, -0.2, 1.05]])
-    surface.add_free_space([[-0.2, -0.2, 1.06]])
-    surface.query(np.zeros((1, 3)), closed=True)
-    surface.clear(np.zeros((2, 3)))
