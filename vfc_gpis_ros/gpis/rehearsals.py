@@ -34,14 +34,14 @@ def search_mesh() -> None:
 
 
 def touch_and_close() -> None:
-    surface = _meshed_tile()
+    surface = mesh_tile()
     surface.add_contacts([[-0.2, -0.2, 1.05]])
     surface.add_free_space([[-0.2, -0.2, 1.06]])
     surface.query(surface.labels().points, closed=True)
     surface.clear(np.zeros((2, 3)))
 
 
-def _meshed_tile() -> Surface:
+def mesh_tile() -> Surface:
     surface = Surface(_CELL)
     surface.add_surfels(_TILE, np.tile([0, 0, -1], (len(_TILE), 1)), 1e-6)
     surface.mesh()
