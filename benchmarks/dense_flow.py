@@ -1,8 +1,9 @@
 """Dense flow from two images, by SIFT and VFC, beside OpenCV's DIS flow.
 
 Errors are means in pixels, over the pixels that VFC answers for and whose true flow is known.
-"Likeness" is the correlation of the first image with the second warped back. Where VFC's is the
-higher one, the stated truth fits the images worse than VFC does, and part of the error is its own.
+"Keypoints" is the flow from the matches alone, as between a camera's frames, on the same pixels.
+"Slip" is how far Lucas-Kanade moves the median corner once the second image is warped back, by
+VFC's flow and by the stated truth. A truth that slips has that much error of its own.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.tracking.features import match_features
 from vfc_gpis_ros.tracking.flow import dense_flow
+from vfc_gpis_ros.tracking.refinement import refined_flow
 from vfc_gpis_ros.tracking.sift import sift_features
 
 Pair = tuple[str, Array, Array, Array]  # a name, two grey images, and the true flow
@@ -61,14 +63,25 @@ def recorded(folder: Path) -> Iterator[Pair]:
         yield Path(stem).name, first, second, truth
 
 
-def likeness(first: Array, second: Array, flow: Array, where: Array) -> float:
+def slip(first: Array, second: Array, flow: Array, where: Array) -> float:
+    """In pixels of the second image, as the errors are."""
+
+    def contrast(image: Array) -> Array:
+        detail = image - cv2.GaussianBlur(image.astype(np.float32), (0, 0), 8)
+        spread = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 15) + 4)
+        return (128 + 40 * detail / spread).clip(0, 255).astype(np.uint8)
+
     places = (pixels(first) + np.nan_to_num(flow)).astype(np.float32)
-    warped = cv2.remap(second, places[..., 0], places[..., 1], cv2.INTER_LINEAR)
-    return np.corrcoef(first[where], warped[where])[0, 1]
+    pair = contrast(first), contrast(cv2.remap(second, places, None, cv2.INTER_CUBIC))
+    inner = cv2.erode(where.view(np.uint8), np.ones((25, 25), np.uint8))
+    corners = cv2.goodFeaturesToTrack(first, 1000, 0.01, 12, mask=inner)
+    found = cv2.calcOpticalFlowPyrLK(*pair, corners, None, winSize=(25, 25), maxLevel=1)[0]
+    start, end = (cv2.remap(places, at, None, cv2.INTER_LINEAR) for at in (corners, found))
+    return float(np.median(np.linalg.norm(end - start, axis=2)))
 
 
-def field_flow(source: Array, target: Array, shape: tuple[int, ...]) -> Array:
-    return dense_flow(vfc.fit(source, target), shape)
+def field_flow(source: Array, target: Array, first: Array, second: Array) -> Array:
+    return refined_flow(vfc.fit(source, target), first, second)
 
 
 def main() -> None:
@@ -78,21 +91,20 @@ def main() -> None:
     )
     options = parser.parse_args()
     dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    print(f"{'':20}answered  VFC error  DIS error  likeness: VFC, truth  fit+flow ms  DIS ms")
+    print(f"{'':20}answered  error: VFC  keypoints     DIS  slip: VFC  truth  ms: VFC    DIS")
     for name, first, second, truth in recorded(options.data) if options.data else simulated():
         matches = match_features(sift_features(first), sift_features(second))
-        jobs = partial(field_flow, *matches, first.shape), partial(dis.calc, first, second, None)
+        jobs = partial(field_flow, *matches, first, second), partial(dis.calc, first, second, None)
         ours, peer = (job() for job in jobs)
-        our_ms, peer_ms = (1000 * min(timeit.repeat(job, number=1)) for job in jobs)
+        our_ms, peer_ms = (1000 * min(timeit.repeat(job, number=1, repeat=3)) for job in jobs)
         known = np.isfinite(truth[..., 0])
         both = known & np.isfinite(ours[..., 0])
-        our_error, peer_error = (
-            np.linalg.norm(f - truth, axis=2)[both].mean() for f in (ours, peer)
-        )
-        like_ours, like_truth = (likeness(first, second, f, both) for f in (ours, truth))
+        flows = ours, dense_flow(vfc.fit(*matches), first.shape), peer
+        errors = [np.nanmean(np.linalg.norm(flow - truth, axis=2)[both]) for flow in flows]
+        slips = [slip(first, second, flow, both) for flow in (ours, truth)]
         print(
-            f"{name:20}{both.sum() / known.sum():8.0%}{our_error:11.2f}{peer_error:11.2f}"
-            f"{like_ours:15.3f}{like_truth:7.3f}{our_ms:13.1f}{peer_ms:8.1f}"
+            f"{name:20}{both.sum() / known.sum():8.0%}{errors[0]:12.2f}{errors[1]:11.2f}"
+            f"{errors[2]:8.2f}{slips[0]:11.2f}{slips[1]:7.2f}{our_ms:9.0f}{peer_ms:7.0f}"
         )
 
 

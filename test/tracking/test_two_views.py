@@ -7,15 +7,21 @@ from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.tracking import fpfh, sift
 from vfc_gpis_ros.tracking.features import Features, match_features, root_normalised
 from vfc_gpis_ros.tracking.flow import cloud_flow, dense_flow
+from vfc_gpis_ros.tracking.refinement import refined_flow
 
 
 def pixels(shape):
     return np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), axis=-1).astype(float)
 
 
+def blotchy(seed):
+    blotches = np.random.default_rng(seed).integers(0, 256, (40, 50), np.uint8)
+    return cv2.resize(blotches, (400, 320), interpolation=cv2.INTER_CUBIC)
+
+
 def flow_between(first, second):
     matches = match_features(sift.sift_features(first), sift.sift_features(second))
-    return dense_flow(vfc.fit(*matches), first.shape)
+    return refined_flow(vfc.fit(*matches), first, second)
 
 
 def test_matches_are_opencvs_cross_checked_ones():
@@ -31,12 +37,38 @@ def test_matches_are_opencvs_cross_checked_ones():
 @pytest.mark.parametrize("max_pixels", [sift.MAX_PIXELS, 50_000])
 def test_sift_gives_the_flow_of_a_half_turn_without_bias(max_pixels, monkeypatch):
     monkeypatch.setattr(sift, "MAX_PIXELS", max_pixels)
-    blotches = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
-    image = cv2.resize(blotches, (400, 320), interpolation=cv2.INTER_CUBIC)
+    image = blotchy(0)
     flow = flow_between(image, np.ascontiguousarray(image[::-1, ::-1]))
     errors = np.linalg.norm(flow - ([399, 319] - 2 * pixels(image.shape)), axis=2)
     assert np.isfinite(errors).mean() > 0.9
     assert np.nanmean(errors) < 0.1
+
+
+def test_the_pictures_give_detail_between_keypoints_under_a_turn_and_another_exposure():
+    places, second = pixels((400, 320)), blotchy(0)
+    ripple = 1.5 * np.sin(places[..., ::-1] / 12)
+    ends = (places[..., ::-1] * [1, -1] + [0, 319] + ripple).astype(np.float32)
+    first = cv2.remap(second, ends, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    field = vfc.fit(places[20::40, 20::40].reshape(-1, 2), ends[20::40, 20::40].reshape(-1, 2))
+    flows = refined_flow(field, first, second // 2 + 30), dense_flow(field, first.shape)
+    refined, plain = (np.linalg.norm(flow + places - ends, axis=2) for flow in flows)
+    assert np.isfinite(refined).mean() > 0.95
+    assert np.nanmean(refined) < 0.4 < 0.8 < np.nanmean(plain)
+
+
+def test_a_moving_tile_keeps_its_edges_and_what_it_hides_has_no_flow():
+    first, second = blotchy(0), blotchy(0)
+    first[100:220, 100:220] = second[100:220, 150:270] = blotchy(1)[:120, :120]
+    flow = flow_between(first, second)
+    assert np.mean(np.abs(flow[106:214, 106:214] - [50, 0]) < 0.5) > 0.97
+    assert np.mean(np.abs(flow[60:260, 60:94]) < 0.5) > 0.97
+    assert np.isnan(flow[106:214, 226:264]).mean() > 0.8
+
+
+def test_pixels_that_leave_the_picture_keep_the_fields_flow():
+    flow = flow_between(blotchy(0)[:, :-12], blotchy(0)[:, 12:])
+    assert np.nanmax(np.abs(flow[:, :10] - [-12, 0])) < 0.5
+    assert np.isfinite(flow[:, :10]).mean() > 0.4
 
 
 def test_a_blank_image_has_no_flow():
@@ -91,11 +123,12 @@ def test_fpfh_recovers_a_large_motion_between_two_samplings():
     assert found == pytest.approx(pose, abs=0.02)
 
 
-@pytest.mark.parametrize("name", ["cones", "tsukuba", "rubberwhale"])
-def test_real_flow_is_within_two_pixels(shared_data, name):
+@pytest.mark.parametrize(
+    ("name", "within"), [("cones", 1.3), ("tsukuba", 0.8), ("rubberwhale", 0.25)]
+)
+def test_real_flow_is_near_the_truth(shared_data, name, within):
     folder = shared_data / "image_pairs"
     flow = flow_between(*(cv2.imread(str(folder / f"{name}_{end}.png"), 0) for end in "ab"))
-    assert (
-        np.nanmean(np.linalg.norm(flow - np.load(folder / f"{name}_truth.npz")["flow"], axis=2)) < 2
-    )
+    truth = np.load(folder / f"{name}_truth.npz")["flow"]
+    assert np.nanmean(np.linalg.norm(flow - truth, axis=2)) < within
     assert np.isfinite(flow).mean() > 0.85

@@ -10,22 +10,35 @@ from vfc_gpis_ros.arrays import Array
 NODES = 5000  # the flow is computed at about this many places, and interpolated between them
 REACH = 0.05  # of the image's or the cloud's diagonal: how far an inlier supports the flow
 BLENDED = 3  # the nearest inliers, whose detail a place shares
-WINDOWS = (3, 5, 9, 15)
-PROBES = 400
+WINDOWS = (3, 5, 9, 15)  # inliers in a median
+PROBES = 400  # inliers on which each window is tried
+
+
+class Lattice:
+    """Nodes over an image. One lies beyond each edge, so that the border is interpolated too."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        height, width = shape[:2]
+        step = max(round(np.sqrt(height * width / NODES)), 1)
+        xs, ys = ((np.arange(-1, size // step + 2) + 0.5) * step - 0.5 for size in (width, height))
+        self.nodes = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+        self.reach = REACH * np.hypot(height, width)
+        self._step, self._rows = step, len(ys)
+        self._image = np.s_[step : step + height, step : step + width]
+
+    def spread(self, values: Array) -> Array:
+        """Float32 at each pixel, from a number or a vector at each node."""
+        coarse = values.reshape(self._rows, -1, *values.shape[1:]).astype(np.float32)
+        fine = cv2.resize(coarse, None, fx=self._step, fy=self._step)
+        return np.ascontiguousarray(fine[self._image])
 
 
 def dense_flow(field: vfc.Field, shape: tuple[int, ...]) -> Array:
     """(H, W, 2) float32: each source pixel's displacement, NaN where no inlier supports it."""
-    height, width = shape[:2]
     if not field.layer_count:
-        return np.full((height, width, 2), np.nan, np.float32)
-    # One node lies beyond each edge, so that the border pixels are interpolated too.
-    step = max(round(np.sqrt(height * width / NODES)), 1)
-    xs, ys = ((np.arange(-1, size // step + 2) + 0.5) * step - 0.5 for size in (width, height))
-    nodes = np.stack(np.meshgrid(xs, ys), axis=-1)
-    coarse = _flow_at(nodes.reshape(-1, 2), field, REACH * np.hypot(height, width))
-    fine = cv2.resize(coarse.reshape(nodes.shape).astype(np.float32), None, fx=step, fy=step)
-    return np.ascontiguousarray(fine[step : step + height, step : step + width])
+        return np.full((*shape[:2], 2), np.nan, np.float32)
+    lattice = Lattice(shape)
+    return lattice.spread(_flow_at(lattice.nodes, field, lattice.reach))
 
 
 def cloud_flow(field: vfc.Field, points: Array) -> Array:
