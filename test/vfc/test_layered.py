@@ -123,6 +123,24 @@ def test_a_keypoint_that_attracts_most_matches_is_no_motion(seed, space):
 
 
 @seeded
+@given(seeds, spaces)
+def test_a_matcher_that_ran_backward_gives_the_same_labels_and_the_reverse_motion(seed, space):
+    source, target, truth = simulate(seed, count=1500, right=100, dimensions=space)
+    target[~truth] = target[~truth][np.arange(1400) % 300]
+    forward, backward = vfc.fit(source, target), vfc.fit(target, source)
+    assert np.mean(forward.layer != backward.layer) < 0.002
+    assert f1(backward.inliers, truth) > 0.95
+    ends = rigid(source[truth])
+    assert ends + backward.predict(ends) == pytest.approx(source[truth], abs=3 * NOISE)
+
+
+@pytest.mark.parametrize("stretch", [2.0, (1.3, 1.0, 0.8)])
+def test_a_stretched_solid_is_found_whole_although_rigid_layers_are_preferred(stretch):
+    cases = (simulate(seed, lambda p: rigid(p) * stretch, 3000, 60, 3) for seed in range(20))
+    assert min(f1(vfc.fit(source, target).inliers, truth) for source, target, truth in cases) > 0.95
+
+
+@seeded
 @given(seeds, spaces, thresholds)
 def test_matches_on_a_line_agree_or_do_not(seed, space, threshold):
     rng = np.random.default_rng(seed)
@@ -218,10 +236,12 @@ def test_bad_arguments_are_refused_by_name(arguments, message):
         vfc.fit(*arguments)
 
 
-def test_real_matches_are_labelled_well(shared_data):
+@pytest.mark.parametrize("ends", [("source", "target"), ("target", "source")])
+@pytest.mark.parametrize(("space", "least"), [(2, 0.975), (3, 0.96)])
+def test_real_matches_are_labelled_well(shared_data, ends, space, least):
     scores = []
     for path in sorted((shared_data / "matches").glob("*.npz")):
         case = np.load(path)
-        if case["source"].shape[1] == 2 and not path.name.startswith("extreme"):
-            scores.append(f1(vfc.fit(case["source"], case["target"]).inliers, case["inlier"]))
-    assert np.mean(scores) > 0.975
+        if case["source"].shape[1] == space and not path.name.startswith("extreme"):
+            scores.append(f1(vfc.fit(*(case[end] for end in ends)).inliers, case["inlier"]))
+    assert np.mean(scores) > least

@@ -11,7 +11,7 @@ _SQUARINGS = 24  # power iteration to the power 2^24 separates all but equal eig
 
 
 @inline
-def dot(first: Array, i: int, second: Array, j: int) -> float:
+def row_dot(first: Array, i: int, second: Array, j: int) -> float:
     """first[i] . second[j]"""
     total = 0.0
     for n in range(first.shape[1]):
@@ -43,8 +43,8 @@ def whitener(matrix: Array) -> Array:
 def best_rotation(moment: Array) -> Array:
     """The rotation R that maximises sum t . R s, given moment = sum s t^T (Horn's quaternion)."""
     trace = moment[0, 0] + moment[1, 1] + moment[2, 2]
-    shift = 2 * math.sqrt(dot(moment, 0, moment, 0) + dot(moment, 1, moment, 1))
-    shift += 2 * math.sqrt(dot(moment, 2, moment, 2)) + 1e-100
+    shift = 2 * math.sqrt(row_dot(moment, 0, moment, 0) + row_dot(moment, 1, moment, 1))
+    shift += 2 * math.sqrt(row_dot(moment, 2, moment, 2)) + 1e-100
     power, square = np.zeros((4, 4)), np.zeros((4, 4))
     power[0, 0] = shift + trace
     for i in range(3):
@@ -56,12 +56,12 @@ def best_rotation(moment: Array) -> Array:
         size = (power[0, 0] + power[1, 1] + power[2, 2] + power[3, 3]) ** 2
         for i in range(4):
             for j in range(4):
-                square[i, j] = dot(power, i, power, j) / size
+                square[i, j] = row_dot(power, i, power, j) / size
         power, square = square, power
     q = 0
     for i in range(4):
         q = i if power[i, i] > power[q, q] else q
-    rotation, two = np.zeros((3, 3)), 2 / dot(power, q, power, q)
+    rotation, two = np.zeros((3, 3)), 2 / row_dot(power, q, power, q)
     for i in range(3):
         j, k = (i + 1) % 3, (i + 2) % 3
         w, x, y, z = power[q, 0], power[q, i + 1], power[q, j + 1], power[q, k + 1]

@@ -14,15 +14,19 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.vfc.field import Field
+from vfc_gpis_ros.vfc.labels import INLIER_PROBABILITY
 from vfc_gpis_ros.vfc.pairs import finite
 
+# The authors' values.
 BETA, LAMBDA, VOLUME = 0.1, 3.0, 10.0
 FIRST_GAMMA, GAMMA_RANGE = 0.9, (0.05, 0.95)
-MIN_PROBABILITY, INLIER_PROBABILITY = 1e-5, 0.75
+MIN_PROBABILITY = 1e-5
 TOLERANCE, MAX_ITERATIONS = 1e-5, 500
+
 MIN_VARIANCE = 1e-8  # keeps matches without noise from dividing by zero
-MAX_DENSE, CONTROL_POINTS = 1000, 16
-MIN_MATCHES = 5
+MAX_DENSE, CONTROL_POINTS = 1000, 16  # more matches than the first rest on the second
+MIN_MATCHES = 5  # the field can pass through fewer, whatever they are
+CHUNK = 4096  # points predicted at once
 
 
 class Iterate(NamedTuple):
@@ -59,7 +63,7 @@ def fit_classic(source: Array, target: Array) -> Field:
 
     def motion(points: Array) -> Array:
         places = (points - start_mean) / start_rms
-        chunks = np.array_split(places, len(places) // 4096 + 1)
+        chunks = np.array_split(places, len(places) // CHUNK + 1)
         moved = np.concatenate([gaussian_kernel(c, centres) @ last.coefficients for c in chunks])
         return (places + moved) * end_rms + end_mean - points
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vectors import Vector, column, square_distance
+from vfc_gpis_ros.vectors import Vector, column, set_column, square_distance
 from vfc_gpis_ros.vfc.growth import Layer, Membership
 from vfc_gpis_ros.vfc.matches import Matches
+from vfc_gpis_ros.vfc.rows import LIKELY
 from vfc_gpis_ros.vfc.scene import Scene
 
 PATCH_SIGMAS = 7.0  # keypoints nearer than this look alike, and so go wrong together
@@ -22,7 +23,7 @@ def gain(layer: Layer, members: Membership) -> float:
     total, product = -len(members.claims) * math.log(1 + layer.prior_odds), 1.0
     for n in range(len(members.claims)):
         product *= 1 + members.claims[n]
-        if product > 1e100:
+        if product > 1e100:  # a logarithm is slow, so one is taken only before an overflow
             total, product = total + math.log(product), 1.0
     return total + math.log(product)
 
@@ -40,10 +41,10 @@ def independent_share(
     count, size = len(members.share), 0
     source, target, share = np.empty((3, count)), np.empty((3, count)), np.empty(count)
     for n in range(count):
-        source[0, size], source[1, size], source[2, size] = column(matches.source, n)
-        target[0, size], target[1, size], target[2, size] = column(matches.target, n)
+        set_column(source, size, column(matches.source, n))
+        set_column(target, size, column(matches.target, n))
         share[size] = members.share[n]
-        size += members.probability[n] > 0.5
+        size += members.probability[n] > LIKELY
     patch = max(PATCH_SIGMAS**2 * layer.noise.variance, (MIN_PATCH * scene.target_radius) ** 2)
     patches = standing = probed = 0.0
     for i in range(0, size, 1 + size // PROBES):

@@ -1,5 +1,6 @@
 """EM for one layer, from a seed outward."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +22,14 @@ from vfc_gpis_ros.vfc.regression import (
 from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import Seed
 
-MIN_SUPPORT = 5.5  # the expected number of keypoints that a layer holds, from its sixth iteration
+MIN_SUPPORT = 5.5  # the expected number of keypoints that a layer holds
+FIRST_SUPPORT, SUPPORT_RISE = 3 / 8, 1 / 8  # the share of that asked at first, and then each time
 MAX_SHARE = 0.95  # of the matches, that the prior gives a layer
 MAX_SIGMA = 0.07  # of the targets' RMS radius: a blurrier layer is only a drift in the outliers
 MAX_ITERATIONS = 30
 SETTLED_SUPPORT, SETTLED_VARIANCE = 0.02, 0.2  # EM stops at smaller relative changes
-BENT_SHARE = 0.5  # of a rigid layer's noise variance, that bending must explain
-ROUNDING = 1e-6  # in RMS radii
+BENT_SHARE = 0.5  # of a rigid layer's noise variance, that a smooth field must explain
+ROUNDING = 1e-6  # in RMS radii: a smaller residual is no sign of bending
 
 
 class Layer(NamedTuple):
@@ -66,9 +68,14 @@ def grow(seed: Seed, matches: Matches, keypoint: Array, scene: Scene) -> tuple[L
         odds, trust = inlier_odds(misfit, noise, prior_odds, matches.clutter, scene)
         before, members = members.support, _expect(odds, trust, keypoint)
 
-        withered = not members.support >= MIN_SUPPORT * min((iteration + 3) / 8, 1.0)
-        if withered or (not rigid and noise.variance > (MAX_SIGMA * scene.target_radius) ** 2):
+        withered = not members.support >= MIN_SUPPORT * min(
+            FIRST_SUPPORT + iteration * SUPPORT_RISE, 1.0
+        )
+        blurred = noise.variance > (MAX_SIGMA * scene.target_radius) ** 2
+        if withered or (blurred and not rigid):
             break
+        if blurred and scene.threshold == math.inf:  # only a threshold can vouch for such noise
+            rigid = False
         earlier, variance = variance, noise.variance + variance_floor(scene)
         steady = _is_near(members.support, before, SETTLED_SUPPORT)
         if steady and _is_near(variance, earlier, SETTLED_VARIANCE):
@@ -85,7 +92,7 @@ def _expect(odds: Array, trust: Array, keypoint: Array) -> Membership:
     claims = np.zeros(count)
     for n in range(count):
         claims[keypoint[n]] += odds[n]
-    for n in range(count):
+    for n in range(count):  # looked up in a loop of its own, so that the next one vectorises
         share[n] = claims[keypoint[n]]
     for n in range(count):
         probability[n], share[n] = odds[n] / (1 + odds[n]), odds[n] / (1 + share[n])

@@ -10,7 +10,7 @@ from vfc_gpis_ros.vfc.noise import inlier_odds
 from vfc_gpis_ros.vfc.regression import misfit_of
 from vfc_gpis_ros.vfc.scene import Scene
 
-INLIER_PROBABILITY = 0.75
+INLIER_PROBABILITY = 0.75  # the published method's
 TILE = 1000  # matches labelled at once, so that their features stay in the cache
 
 

@@ -2,16 +2,15 @@
 
 import math
 
-import numpy as np
-
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import kernel, step
 from vfc_gpis_ros.vfc.basis import Basis
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer
 from vfc_gpis_ros.vfc.labels import label
-from vfc_gpis_ros.vfc.matches import finite_rows, gather, outlier_density, sample_of, split
-from vfc_gpis_ros.vfc.repeats import without_copies
-from vfc_gpis_ros.vfc.scene import Scene, scaled, survey
+from vfc_gpis_ros.vfc.matches import gather, outlier_density
+from vfc_gpis_ros.vfc.repeats import runs_backward, without_copies
+from vfc_gpis_ros.vfc.rows import finite_rows, likely_first, sample_of
+from vfc_gpis_ros.vfc.scene import Scene, reversed_scene, scaled, survey
 from vfc_gpis_ros.vfc.search import candidates
 
 MAX_LAYERS = 16
@@ -28,8 +27,11 @@ def label_matches(
     usable = finite_rows(source, target)
     sample = sample_of(usable)
     scene = survey(source, target, sample, threshold, Basis(parent, axis, precision))
+    distinct, source_keys, target_keys = without_copies(source, target, sample, scene)
+    # A threshold is a distance between targets, so with one the direction must stay.
+    if threshold == math.inf and runs_backward(source_keys, target_keys):
+        source, target, scene = target, source, reversed_scene(scene)
     density = outlier_density(target, sample, scene)
-    distinct = without_copies(source, target, sample, scene)
     layers = _find_layers(source, target, distinct, density, scene)
     probability, labels = label(source, target, usable, layers, density, scene)
     return probability, labels, len(layers)
@@ -37,27 +39,17 @@ def label_matches(
 
 @step
 def _find_layers(
-    source: Array, target: Array, free: Array, density: Array, scene: Scene
+    source: Array, target: Array, rows: Array, density: Array, scene: Scene
 ) -> list[Layer]:
+    """The rows that the layers hold gather at the front of `rows`, and the free ones follow."""
     layers: list[Layer] = []
-    taken, has_extent = np.zeros((3, 0)), 0 < scene.target_radius < math.inf
-    while has_extent and len(layers) < MAX_LAYERS and len(free) >= MIN_SUPPORT:
-        found = candidates(gather(source, target, free, density, scene), taken, scene)
+    held, has_extent = 0, 0 < scene.target_radius < math.inf
+    while has_extent and len(layers) < MAX_LAYERS and len(rows) - held >= MIN_SUPPORT:
+        taken = scaled(source, rows[:held], scene.source_centre, scene.unit)
+        found = candidates(gather(source, target, rows[held:], density, scene), taken, scene)
         if not len(found):
             break
         layer, members = found[-1]
         layers.append(layer)
-        held, free = split(free, members.probability)
-        taken = _joined(taken, scaled(source, held, scene.source_centre, scene.unit))
+        held += likely_first(rows[held:], members.probability)
     return layers
-
-
-@step
-def _joined(first: Array, second: Array) -> Array:
-    """Side by side. numba takes seconds to compile np.hstack."""
-    width = first.shape[1]
-    out = np.zeros((3, width + second.shape[1]))
-    for axis in range(3):
-        for n in range(out.shape[1]):
-            out[axis, n] = first[axis, n] if n < width else second[axis, n - width]
-    return out

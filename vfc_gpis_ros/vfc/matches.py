@@ -7,15 +7,10 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import step
 from vfc_gpis_ros.vfc.basis import expand
-from vfc_gpis_ros.vfc.pairs import LARGEST
 from vfc_gpis_ros.vfc.scene import Scene, cell_count, cell_side, grid_cells, scaled
 
-MAX_SAMPLE = 4096  # layers are found among this many matches, and then label all
-CLUMP_SPLIT, MIN_CLUMP = (
-    3,
-    4.0,
-)  # parts along a cell's side, and the targets that chance puts in one
-_GOLDEN = 0.6180339887
+CLUMP_SPLIT = 3  # parts along a cell's side
+MIN_CLUMP = 4.0  # the targets that chance may put in one part
 
 
 class Matches(NamedTuple):
@@ -23,37 +18,6 @@ class Matches(NamedTuple):
     target: Array  # (3, N)
     features: Array  # (M, N), the basis at each source
     clutter: Array  # (N,), the density of outliers at each target
-
-
-@step
-def finite_rows(source: Array, target: Array) -> Array:
-    rows, count, everything = np.zeros(len(source), np.uint32), 0, 0.0
-    for n in range(len(rows)):
-        rows[n] = n
-    for k in range(source.size):
-        everything += abs(source.flat[k]) + abs(target.flat[k])
-    if everything < LARGEST:
-        return rows
-    for n in range(len(rows)):
-        size = 0.0
-        for axis in range(source.shape[1]):
-            size += abs(source[n, axis]) + abs(target[n, axis])
-        rows[count] = n
-        count += size < LARGEST
-    return rows[:count]
-
-
-@step
-def sample_of(rows: Array) -> Array:
-    """One row from each of MAX_SAMPLE equal runs, at a place that follows no period."""
-    sample = np.zeros(min(len(rows), MAX_SAMPLE), np.uint32)
-    if len(rows) <= MAX_SAMPLE:
-        return rows
-    for n in range(MAX_SAMPLE):
-        first, last = n * len(rows) // MAX_SAMPLE, (n + 1) * len(rows) // MAX_SAMPLE
-        turns = n * n * _GOLDEN
-        sample[n] = rows[first + int((turns - int(turns)) * (last - first))]
-    return sample
 
 
 @step
@@ -92,14 +56,3 @@ def raise_clutter_in_clumps(matches: Matches, scene: Scene) -> None:
     for n in range(len(cells)):
         crowd = (counts[cells[n]] - MIN_CLUMP) / (len(cells) * volume)
         matches.clutter[n] = max(matches.clutter[n], crowd)
-
-
-@step
-def split(rows: Array, probability: Array) -> tuple[Array, Array]:
-    """The rows whose probability is above a half, and the others."""
-    likely, others = np.zeros(len(rows), np.uint32), np.zeros(len(rows), np.uint32)
-    count = 0
-    for n in range(len(rows)):
-        likely[count] = others[n - count] = rows[n]
-        count += probability[n] > 0.5
-    return likely[:count], others[: len(rows) - count]

@@ -7,12 +7,13 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.vfc.basis import exponents, prior_variances, taylor_basis
 
-DEGREE = {2: 6, 3: 5}
+DEGREE = {2: 6, 3: 5}  # by dimension: 28 and 56 terms
 BETAS = np.logspace(-6, 0, 5)  # from all but affine to a length scale of one RMS radius
 NOISES = np.logspace(-14, 0, 29)  # the noise's variance over the linear terms' prior variance
 MARGIN = 1.1  # bending is continued this far beyond the furthest inlier
 TAIL = 3.0  # a residual of this many medians has half the weight
-CHUNK = 8192
+THIN = 1e-2  # of the widest spread: across a thinner axis the inliers say nothing of the slope
+CHUNK = 8192  # points predicted at once
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,11 @@ def fit_polynomial(source: Array, displacement: Array) -> Polynomial:
         squares = np.sum((displacement - features @ coefficients) ** 2, axis=1)
         weight = 1 / (1 + squares / (TAIL**2 * np.median(squares) + 1e-300))
 
-    # Across a flat or thin layer the data says nothing of the slope, so it is left at 0.
     linear = features[:, : dimensions + 1]
-    affine = np.linalg.lstsq(linear, features @ coefficients, rcond=1e-2)[0]
+    affine = np.linalg.lstsq(linear, features @ coefficients, rcond=THIN)[0]
     coefficients[: dimensions + 1] -= affine
     spreads, axes = np.linalg.eigh(places.T @ places / len(places))
-    ellipsoid = axes / np.sqrt(spreads.clip(1e-2))
+    ellipsoid = axes / np.sqrt(spreads.clip(THIN))
     ellipsoid /= MARGIN * np.linalg.norm(places @ ellipsoid, axis=1).max() or 1.0
     return Polynomial(centre, unit, ellipsoid, affine, coefficients)
 

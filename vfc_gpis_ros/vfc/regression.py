@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vfc.algebra import best_rotation, dot, whitener
+from vfc_gpis_ros.vfc.algebra import best_rotation, row_dot, whitener
 from vfc_gpis_ros.vfc.basis import TERMS
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.scene import Scene
@@ -37,12 +37,12 @@ def normal_equations(matches: Matches, weight: Array, terms: int, axes: int) -> 
         for n in range(len(weight)):
             weighted[0, n] = weight[n] * features[i, n]
         for j in range(i + 1):
-            gram[i, j] = dot(weighted, 0, features, j)
+            gram[i, j] = row_dot(weighted, 0, features, j)
     for axis in range(axes):
         for n in range(len(weight)):
             weighted[0, n] = weight[n] * (target[axis, n] - source[axis, n])
         for j in range(terms):
-            moments[axis, j] = dot(weighted, 0, features, j)
+            moments[axis, j] = row_dot(weighted, 0, features, j)
     return gram, moments
 
 
@@ -63,7 +63,7 @@ def smooth_motion(
     spread, coefficients = whitener(gram), np.zeros((len(moments), terms))
     for axis in range(scene.dimensions):
         for i in range(terms):
-            whitened = dot(spread, i, moments, axis)
+            whitened = row_dot(spread, i, moments, axis)
             for j in range(i + 1):
                 coefficients[axis, j] += spread[i, j] * whitened
     return Motion(coefficients, spread)

@@ -8,15 +8,14 @@ from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.vfc.basis import exponents
+from vfc_gpis_ros.vfc.growth import BENT_SHARE, ROUNDING
 from vfc_gpis_ros.vfc.pairs import checked_pair, finite
 
 Verdict = Literal["rigid", "not rigid", "degenerate"]
 
 MIN_EXTENT = 3.0  # in noise sigmas: points thinner than this along an axis do not span it
 THICK = 0.1  # of the longest axis: points thicker than this span an axis at any noise
-BENT_SHARE = 0.5  # of the residuals' variance, that a smooth field must explain
-FALSE_ALARM = 1e-4  # how often noise alone may seem to be such a field
-ROUNDING = 1e-6  # residuals below this share of the points' extent are taken for rounding
+FALSE_ALARM = 1e-4  # how often noise alone may seem to be bending
 POOLED_MATCHES = 20  # how many matches' worth of trust goes to the mean noise, over each one's own
 
 

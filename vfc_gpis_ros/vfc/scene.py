@@ -15,7 +15,9 @@ from vfc_gpis_ros.vfc.basis import Basis
 
 STRAY = 5.0  # in RMS radii: a point further out has no say in the centre or the scale
 FAR = 1e3  # scaled coordinates stop here, so that their powers stay finite
-_ROUNDS, _PROBES = 8, 24
+GRID_SPAN = 3.2  # in RMS radii, which holds an evenly filled 16:9 image
+_ROUNDS = 8  # of setting strays aside
+_PROBES = 24  # points for the first guess at the centre
 
 
 class Scene(NamedTuple):
@@ -37,6 +39,21 @@ def survey(source: Array, target: Array, rows: Array, threshold: float, basis: B
     dimensions = source.shape[1]
     return Scene(
         dimensions, source_centre, target_centre, unit, radius / unit, threshold / unit, basis
+    )
+
+
+@step
+def reversed_scene(scene: Scene) -> Scene:
+    """That of the same matches, from their targets to their sources."""
+    dimensions, source_centre, target_centre, unit, radius, threshold, basis = scene
+    return Scene(
+        dimensions,
+        target_centre,
+        source_centre,
+        unit * radius,
+        1 / radius,
+        threshold / radius,
+        basis,
     )
 
 
@@ -110,8 +127,7 @@ def cell_count(dimensions: int) -> int:
 
 @inline
 def cell_side(radius: float, dimensions: int) -> float:
-    """The grid spans 1.6 RMS radii to each side, which holds an evenly filled 16:9 image."""
-    return 3.2 * radius / cells_across(dimensions)
+    return GRID_SPAN * radius / cells_across(dimensions)
 
 
 @step

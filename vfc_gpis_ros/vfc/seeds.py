@@ -12,10 +12,13 @@ from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.scene import Scene, cell_count, grid_cells
 from vfc_gpis_ros.vfc.triangles import best_agreement
 
-NEIGHBOURS = 16
+NEIGHBOURS = 16  # of an anchor, among which a smooth seed is sought
 MAX_APART = 10.0  # in RMS radii: a stray is no neighbour, however few the others are
 TOLERANCE = 0.15  # of the neighbourhood's radius: how far a smooth motion is from affine there
+RIGID_TOLERANCE = 1.5  # of the largest strain, since a triangle's corners are noisy too
+TOLERANCE_SIGMAS = 4.0  # the first guess at the noise is a tolerance over this
 MIN_SEED = 4.5  # any three matches agree with their own triangle
+LEAST_VOTE = 1e-3  # above 0, so that every match can be an anchor in the end
 GRIDS = 3  # shifted against each other, so that no cluster is split by all of them
 
 
@@ -62,7 +65,7 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
         starts[held[n]] += 1
     for n in range(count):
         crowding = 1 + starts[start[n]] / NEIGHBOURS
-        excess[n] = max(excess[n] + GRIDS, 1e-3) * math.sqrt(ballot[n] / crowding)
+        excess[n] = max(excess[n] + GRIDS, LEAST_VOTE) * math.sqrt(ballot[n] / crowding)
     return excess
 
 
@@ -126,12 +129,13 @@ def plant(matches: Matches, anchor: int, pool: Array, max_strain: float) -> Seed
             target[axis, n] = matches.target[axis, pool[n]] - matches.target[axis, anchor]
         squares += dot(column(target, n), column(target, n))
     rigid = max_strain < math.inf
-    # A triangle's corners are noisy too, so its rigid motion is held to a looser threshold.
-    tolerance = 1.5 * max_strain if rigid else TOLERANCE * math.sqrt(squares / len(pool))
+    tolerance = (
+        RIGID_TOLERANCE * max_strain if rigid else TOLERANCE * math.sqrt(squares / len(pool))
+    )
     agreement = best_agreement(source, target, tolerance, max_strain)
     weight, support = np.zeros(matches.source.shape[1]), 1.0
     weight[anchor] = 1.0
     for n in range(len(pool)):
         weight[pool[n]] = agreement[n]
         support += agreement[n]
-    return Seed(weight, support, (tolerance / 4) ** 2, rigid)
+    return Seed(weight, support, (tolerance / TOLERANCE_SIGMAS) ** 2, rigid)

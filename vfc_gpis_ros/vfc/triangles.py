@@ -8,7 +8,7 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.vectors import Matrix, Vector, column, cross, dot, product, square_distance
 
-MAX_TRIANGLES = 100
+MAX_TRIANGLES = 100  # tried for each anchor
 MAX_STRETCH, MAX_RIGID_STRETCH = 12.0, 1.25  # of one direction against the other
 CLEAR_MAJORITY = 0.7  # once this share agrees with a triangle, no other is tried
 
