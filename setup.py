@@ -29,6 +29,7 @@ setup(
         "scipy>=1.8",
         "numba>=0.55.1",
         "opencv-python-headless>=4.5.4.60",
+        "pillow>=9.0.1",
         "rosbags>=0.11.0",
         "ruamel.yaml>=0.17.16",
         "matplotlib>=3.5.1",

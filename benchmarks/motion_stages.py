@@ -59,7 +59,8 @@ def measure(title, scene, topics, outputs, options, **settings):
     types = {f"/{topic}": TYPES[topic] for topic in topics}
     player = Player(motion.MotionPipeline, MotionSettings(**settings), types, 0)
     player.wanted = set(outputs)
-    player.pipeline.warm_up()
+    for rehearse in player.pipeline.rehearsals():
+        rehearse()
     with ExitStack() as stack:
         for stage, places in STAGES.items():
             for owner, name in places:

@@ -1,4 +1,5 @@
 import struct
+import zlib
 
 import cv2
 import numpy as np
@@ -58,6 +59,7 @@ def test_a_broken_cloud_is_refused_with_its_cause(stated, cause):
         image(np.tile(np.uint8([[107, 175], [107, 87]]), (8, 4, 1)), "yuv422_yuy2"),
         compressed(BLUE_GREEN_RED, "rgb8; jpeg compressed bgr8", codec=".jpg"),
         compressed(BLUE_GREEN_RED, "png"),
+        compressed(BLUE_GREEN_RED, "rgb8; tiff compressed bgr8", codec=".tiff"),
         compressed(mosaic("grbg"), "bayer_grbg8; png compressed "),
     ],
     ids=images.encoding_of,
@@ -96,12 +98,15 @@ def test_what_is_not_depth_is_refused_with_its_cause(message, cause):
     ("codec", "marker", "size"),
     [(".png", b"IHDR", ">II"), (".jpg", b"\xff\xc0\x00\x11\x08", ">HH")],
 )
-def test_a_small_file_that_claims_a_huge_picture_is_refused_unopened(codec, marker, size):
+@pytest.mark.parametrize("side", [9000, 30_000])
+def test_a_small_file_that_claims_a_huge_picture_is_refused_unopened(codec, marker, size, side):
     message = compressed(BLUE_GREEN_RED, codec[1:], codec=codec)
     data = bytearray(message.data)
-    struct.pack_into(size, data, data.index(marker) + len(marker), 30_000, 30_000)
+    struct.pack_into(size, data, data.index(marker) + len(marker), side, side)
+    if codec == ".png":
+        struct.pack_into(">I", data, 29, zlib.crc32(data[12:29]))
     message.data = np.frombuffer(data, np.uint8)
-    with pytest.raises(Unusable, match="30000 x 30000 is past the limit"):
+    with pytest.raises(Unusable, match="is past the limit"):
         images.read_grey(message)
 
 

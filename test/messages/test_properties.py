@@ -37,6 +37,7 @@ SOUND = [
     image(np.ones((4, 4), np.float32), "32FC1"),
     compressed(PICTURE, "jpeg", codec=".jpg"),
     compressed(PICTURE, "png"),
+    compressed(PICTURE, "tiff", codec=".tiff"),
     compressed(np.ones((4, 4), np.uint16), "32FC1; compressedDepth", prefix=bytes(12)),
     rvl(np.uint16([[0, 0, 900, 7], [0, 65000, 1, 0]])),
     camera_info(MATRIX, (8, 8), d=np.full(5, 0.01)),

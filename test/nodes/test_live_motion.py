@@ -7,7 +7,7 @@ from harness import LATCHED, UNHURRIED
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, read_points, write_cloud
-from vfc_gpis_ros.messages.poses import pose_matrix, transform
+from vfc_gpis_ros.messages.poses import matrix_of, transform
 from vfc_gpis_ros.sim.scenes import turntable
 from vfc_gpis_ros.sim.stream import RGBD, TYPES, camera_messages
 
@@ -89,8 +89,7 @@ def test_the_two_nodes_build_a_turning_object_without_its_table(client):
     variances = client.listen("gpis/variance", wire.CLOUD, LATCHED)
     client.wait_until(lambda: variances)
 
-    p, q = poses[-1].pose.pose.position, poses[-1].pose.pose.orientation
-    camera_from_tracked = pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
+    camera_from_tracked = matrix_of(poses[-1].pose.pose)
     in_tracked = read_points(variances[-1])
     at_start = transform(first.world_from_camera, in_tracked)
     at_end = transform(first.world_from_camera @ camera_from_tracked, in_tracked)

@@ -11,7 +11,7 @@ from std_srvs.srv import SetBool, Trigger
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_points
-from vfc_gpis_ros.messages.poses import pose_matrix
+from vfc_gpis_ros.messages.poses import matrix_of
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import tabletop
@@ -54,8 +54,7 @@ def test_planned_touches_felt_through_a_wrench_bring_the_error_down(client):
     catch_up(robot.now)
     robot.topics, before = (), error_of(shapes[-1], solid)
     for _ in range(12):
-        p, q = plans[-1].poses[0].position, plans[-1].poses[0].orientation
-        robot.reach(pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w)))
+        robot.reach(matrix_of(plans[-1].poses[0]))
         started = robot.now
         while robot.is_reaching:
             play(0.05)

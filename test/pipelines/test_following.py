@@ -9,7 +9,6 @@ from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_mask
-from vfc_gpis_ros.messages.motion import POINT
 from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
 from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
 from vfc_gpis_ros.pipelines.surface import SurfacePipeline
@@ -52,7 +51,7 @@ def assert_follows(rig, views, first=0, last=-1, within=0.001):
 
 def click(point, frame):
     place = dict(zip("xyz", map(float, point), strict=True))
-    return wire.build(POINT, header=wire.header(0, frame), point=place)
+    return wire.build(wire.POINT, header=wire.header(0, frame), point=place)
 
 
 def test_a_masked_object_gets_a_leaf_frame_a_pose_and_a_mask_in_every_frame(views):

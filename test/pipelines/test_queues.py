@@ -24,7 +24,7 @@ class Timed(Pipeline):
 
     def __init__(self, settings, host):
         self.cost, self.lags, self.touches, self.fault = 0.0, [], 0, None
-        self.touch_cost = 0.0
+        self.touch_cost, self.output_cost, self.outputs_made, self.output_due = 0.0, 0.0, 0, 0.0
         inputs = [
             Input("points", ("points",), (wire.CLOUD,), self.take_frame, frames=True, sensor=True),
             Input("contacts", ("contacts",), (wire.CLOUD,), lambda _: self.touch),
@@ -41,6 +41,12 @@ class Timed(Pipeline):
         self.do()
         self.host.seconds += self.cost
         self.lags.append(self.host.seconds - received.arrival)
+
+    def tick(self):
+        if self.host.seconds >= self.output_due and not self.inbox.is_catching_up:
+            self.host.seconds += self.output_cost
+            self.outputs_made += 1
+            self.output_due = self.host.seconds + self.output_cost
 
     def touch(self):
         self.touches += 1
@@ -62,9 +68,9 @@ def placed(live=True, **settings):
     return rig
 
 
-def stream(rig, count, tf_delay=None, points=1):
+def stream(rig, count, tf_delay=None, points=1, first=0):
     """Frames and contacts arrive at 30 Hz, whether or not the pipeline keeps up."""
-    for index in range(count):
+    for index in range(first, count):
         while rig.seconds < index * PERIOD and rig.pipeline.step():
             pass
         busy_until, rig.seconds = max(rig.seconds, index * PERIOD), index * PERIOD
@@ -110,6 +116,26 @@ def test_tf_that_lags_more_than_max_lag_loses_nothing():
     stream(rig, 90, tf_delay=0.6)
     assert rig.tally("points")["used"] >= 90 - 19
     assert not rig.tally("points")["dropped"]
+
+
+def test_the_frames_that_pile_up_in_a_wait_for_tf_are_all_used():
+    rig = Rig(Timed)
+    rig.pipeline.cost = 0.75 * PERIOD
+    stream(rig, 27)
+    rig.queue("/tf_static", tf(np.eye(4)))
+    stream(rig, 150, first=27)
+    assert rig.tally("points")["used"] == 150
+    assert rig.pipeline.lags[0] > 0.8 and rig.pipeline.lags[-1] < 0.1
+
+
+@pytest.mark.parametrize("load", [0.75, 3])
+def test_slow_outputs_cost_no_frame_that_there_is_time_for(load):
+    rig = placed()
+    rig.pipeline.cost, rig.pipeline.output_cost = load * PERIOD, 1.0
+    stream(rig, 900)
+    assert (rig.tally("points")["used"] == 900) == (load < 1)
+    assert rig.pipeline.outputs_made >= 5
+    assert max(rig.pipeline.lags) < 0.3 + 1.0 + 2 * rig.pipeline.cost
 
 
 def test_a_full_queue_is_bounded_and_still_moves(monkeypatch):

@@ -34,15 +34,16 @@ def cloud(points, frame="world", **columns):
 
 def point(place, frame="world", stamp=START):
     fields = {"header": wire.header(stamp, frame), "point": dict(zip("xyz", place, strict=True))}
-    return wire.build("geometry_msgs/msg/PointStamped", **fields)
+    return wire.build(wire.POINT, **fields)
 
 
-def press(rig, force, start, frame="tip", topic="wrench", count=30):
+def press(rig, force, start, frame="tip", topic="wrench", count=30, torque=(0, 0, 0)):
     """Readings at 200 Hz, from `start` seconds."""
     for stamp in START + int(start * 1e9) + 5_000_000 * np.arange(count):
         fields = {"force": dict(zip("xyz", force, strict=True))}
+        fields["torque"] = dict(zip("xyz", torque, strict=True))
         head = wire.header(int(stamp), frame)
-        rig.send(topic, wire.build("geometry_msgs/msg/WrenchStamped", header=head, wrench=fields))
+        rig.send(topic, wire.build(wire.WRENCH, header=head, wrench=fields))
 
 
 @cache
@@ -116,6 +117,21 @@ def test_two_fingers_each_touch_where_they_are():
     np.testing.assert_allclose(
         found[found[:, 0].argsort()], [[-0.045, 0, 0], [0.045, 0, 0.1]], atol=1e-4
     )
+
+
+@pytest.mark.parametrize("sideways", [0.0, np.nan], ids=["three axes", "one axis"])
+def test_a_force_sensor_with_nan_for_the_axes_it_lacks_touches(sideways):
+    rig, no_torque = started(), (np.nan,) * 3
+    press(rig, (sideways, sideways, 1), 0, "world", torque=no_torque)
+    press(rig, (sideways, sideways, 5), 1, "world", torque=no_torque)
+    np.testing.assert_allclose(labelled(rig, 0), [[0, 0, -0.005]], atol=1e-4)
+
+
+def test_an_axis_that_turns_nan_is_no_contact():
+    rig = started()
+    press(rig, (9, 0, 0), 0, "world")
+    press(rig, (np.nan, 0, 0), 1, "world")
+    assert rig.tally("wrench")["dropped"] == {"malformed": 30} and not len(labelled(rig, 0))
 
 
 def test_a_tared_load_is_no_contact():

@@ -6,7 +6,7 @@ from driver_shapes import RESOLUTION, SOLID, views
 from drivers import START, cloud, tf, tf_of
 from rig import Rig
 
-from vfc_gpis_ros import sim
+from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.wire import SECOND
 from vfc_gpis_ros.pipelines.surface import SurfacePipeline
@@ -96,6 +96,33 @@ def test_what_a_sensor_saw_while_it_moved_without_tf_is_thrown_away(rig):
     see(rig, views()[2])
     assert "starts afresh" in rig.text
     assert_on_the_box(rig)
+
+
+@pytest.mark.parametrize("precious", ["a tour", "a contact", "a loaded map", "a frozen map"])
+def test_a_change_of_scene_before_a_resting_sensor_costs_nothing_that_it_cannot_see_again(
+    rig, precious, tmp_path
+):
+    def look(view, scale=1.0):
+        rig.send("/tf", tf(view.world_from_camera, rig.ros_time(), parent="odom"))
+        rig.send("points", cloud(scale * view.camera_points(), rig.ros_time()))
+        rig.run(1)
+
+    if precious == "a loaded map":
+        saved = gpis.Surface(RESOLUTION)
+        saved.add_cloud(views()[2].points(), views()[2].origin)
+        saved.notes["frame"] = "odom"
+        saved.save(tmp_path / "map")
+        rig = Rig(SurfacePipeline, load_path=str(tmp_path / "map"))
+    look(views()[0])
+    if precious == "a tour":
+        look(views()[2])
+    if precious == "a contact":
+        rig.send("contacts", cloud([[0, 0, 0.3]], rig.ros_time(), "odom"))
+    look(views()[0], scale=0.5)  # someone passes in front
+    rig.call("~/freeze", precious == "a frozen map")
+    before = rig.latest("~/variance").width
+    rig.send("/tf", tf(np.eye(4), rig.ros_time(), child="odom"))
+    assert rig.latest("~/variance").width == before > 500 and 'pinned in "world"' in rig.text
 
 
 def test_a_map_in_odom_is_kept_when_localisation_starts(rig):

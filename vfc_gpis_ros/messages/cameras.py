@@ -13,7 +13,7 @@ from vfc_gpis_ros.messages.wire import Message
 # Takes the optical frame (z ahead, y down) to a body frame (x ahead, z up), as in REP 103.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala")
-_MAX_STRETCH = 0.02  # a resized image keeps its shape, but for rounding
+MAX_STRETCH = 0.02  # a resized image keeps its shape, but for rounding
 
 
 class Camera(NamedTuple):
@@ -95,7 +95,7 @@ def _window(info: Message, shape: tuple[int, ...]) -> tuple[Array, Array]:
         if (extent // binning == size).all():
             return corner, 1 / binning
         scale = size / extent
-        if abs(scale[0] / scale[1] - 1) <= _MAX_STRETCH:
+        if abs(scale[0] / scale[1] - 1) <= MAX_STRETCH:
             return corner, scale
     raise Unusable(
         "wrong CameraInfo",

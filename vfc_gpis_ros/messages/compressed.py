@@ -1,9 +1,11 @@
-"""The pixels of a CompressedImage: JPEG, PNG, and image_transport's compressedDepth."""
+"""The pixels of a CompressedImage: JPEG, PNG, TIFF, and image_transport's compressedDepth."""
 
 import struct
+from io import BytesIO
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.messages.problems import Unusable
@@ -11,9 +13,8 @@ from vfc_gpis_ros.messages.wire import Message
 
 MAX_PIXELS = 2**25
 MAX_SIDE = 2**14
-_PNG, _JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8"
+_PNG = b"\x89PNG\r\n\x1a\n"
 _RVL_NIBBLES = 9  # enough for a run of MAX_PIXELS
-_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _DEPTH_HEADER = struct.Struct("<iff")  # a format number, and the a and b of depth = a / (value - b)
 
 
@@ -40,16 +41,21 @@ def decompress(image: Message) -> Array:
 
 
 def _decode(data: bytes, stated: str) -> Array:
-    pixels = None
-    if size := _stated_size(data):
-        check_size(*size)  # before a few bytes unpack into gigabytes
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    broken = Unusable(
+        "undecodable",
+        f'The compressed image ("{stated}") is not a whole PNG, JPEG or TIFF. Set the '
+        "publisher's format to png or jpeg, or use the raw topic.",
+    )
+    try:  # Pillow reads the size alone, before a few bytes can unpack into gigabytes
+        size = Image.open(BytesIO(data), formats=("PNG", "JPEG", "TIFF")).size
+    except Image.DecompressionBombError as error:
+        raise Unusable("too large", f"It is past the limit of {MAX_PIXELS} pixels.") from error
+    except Exception as error:  # which, depends on the damage
+        raise broken from error
+    check_size(*size)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
-        raise Unusable(
-            "undecodable",
-            f'The compressed image ("{stated}") is not a whole PNG or JPEG. Set the publisher\'s '
-            "format to png or jpeg, or use the raw topic.",
-        )
+        raise broken
     return pixels
 
 
@@ -86,16 +92,3 @@ def _rvl_numbers(words: Array) -> Array:
         longer = longer[lengths[longer] > back]
         numbers[longer] = numbers[longer] << 3 | nibbles[ends[longer] - back] & 7
     return numbers
-
-
-def _stated_size(data: bytes) -> tuple[int, int] | None:
-    """The width and height in a PNG's or JPEG's header."""
-    if data.startswith(_PNG) and len(data) >= 24:
-        return struct.unpack_from(">II", data, 16)
-    place = len(_JPEG)
-    while data.startswith(_JPEG) and place + 9 <= len(data) and data[place] == 0xFF:
-        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, place + 1)
-        if marker in _JPEG_FRAME_MARKERS:
-            return width, height
-        place += 1 if marker == 0xFF else 2 + length
-    return None

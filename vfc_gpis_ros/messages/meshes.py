@@ -28,10 +28,8 @@ def variance_colours(variance: Array, resolution: float) -> Array:
 def write_mesh(stamp: Stamp, frame: str, vertices: Points, triangles: Array, rgb: Array) -> bytes:
     """With no triangles, the marker is deleted."""
     corners, colours = np.empty((triangles.size, 3)), np.empty((triangles.size, 4), np.float32)
-    vertices, triangles = (
-        np.array(vertices, np.float64, order="C"),
-        np.array(triangles, np.int32, order="C"),
-    )
+    vertices = np.array(vertices, np.float64, order="C")
+    triangles = np.array(triangles, np.int32, order="C")
     _unroll(vertices, triangles, np.ascontiguousarray(rgb), corners, colours)
     return write_marker(stamp, frame, "surface", TRIANGLE_LIST, corners, colours)
 
@@ -58,6 +56,10 @@ def coarsened(vertices: Points, triangles: Array, limit: int) -> tuple[Array, Ar
         a, b, c = triangles.T
         triangles = triangles[(a != b) & (b != c) & (c != a)]
     return kept, triangles
+
+
+def warm_up() -> None:
+    write_mesh(0, "", np.eye(3), np.array([[0, 1, 2]]), np.eye(3, dtype=np.uint8))
 
 
 @kernel

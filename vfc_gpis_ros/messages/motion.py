@@ -10,7 +10,6 @@ from vfc_gpis_ros.messages.wire import Message, Stamp, build, header, serialise
 from vfc_gpis_ros.tracking.overlay import layer_colours
 from vfc_gpis_ros.vfc import Field
 
-POINT = "geometry_msgs/msg/PointStamped"
 POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 MAX_ARROWS = 5000
 _LINE_WIDTH = 0.002  # of the field's extent

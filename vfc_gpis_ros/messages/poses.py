@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
-from vfc_gpis_ros.messages.wire import TF, Stamp, build, header, serialise
+from vfc_gpis_ros.messages.wire import TF, Message, Stamp, build, header, serialise
 
 
 def pose_matrix(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
@@ -24,6 +24,12 @@ def pose_matrix(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
             [0, 0, 0, 1],
         ]
     )
+
+
+def matrix_of(pose: Message) -> Pose:
+    """A geometry_msgs/Pose as a matrix."""
+    p, q = pose.position, pose.orientation
+    return pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
 
 
 def quaternion_of(pose: Pose) -> Array:

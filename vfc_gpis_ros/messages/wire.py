@@ -20,7 +20,10 @@ COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 IMAGE = "sensor_msgs/msg/Image"
 MARKER = "visualization_msgs/msg/Marker"
+POINT = "geometry_msgs/msg/PointStamped"
 TF = "tf2_msgs/msg/TFMessage"
+WRENCH = "geometry_msgs/msg/WrenchStamped"
+IMAGES = IMAGE, COMPRESSED_IMAGE  # whatever reads one reads the other
 
 
 @cache

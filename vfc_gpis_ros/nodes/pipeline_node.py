@@ -14,10 +14,10 @@ from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.validate_topic_name import validate_topic_name
 
-from vfc_gpis_ros.nodes.following import Follower
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.interfaces import interface
 from vfc_gpis_ros.nodes.parameters import declare_settings, follow_changes
+from vfc_gpis_ros.nodes.subscriber import Subscriber
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import SET_BOOL, Service
 
@@ -62,14 +62,14 @@ def _work(pipeline: Pipeline, stop: threading.Event) -> None:
 def _receive(pipeline: Pipeline, node: Node, executor: Executor, stop: threading.Event) -> None:
     for service in pipeline.services:
         _offer(service, pipeline, node, executor)
-    followers = [
-        Follower(node, each, topic, partial(pipeline.receive_bytes, each.role, topic))
+    subscribers = [
+        Subscriber(node, each, topic, partial(pipeline.receive_bytes, each.role, topic))
         for each in pipeline.inputs
         for topic in each.topics
     ]
     while not stop.is_set():
-        for follower in followers:
-            follower.follow()
+        for subscriber in subscribers:
+            subscriber.follow()
         until = time.monotonic() + _FOLLOW_PERIOD
         while time.monotonic() < until:
             executor.spin_once(timeout_sec=_FOLLOW_PERIOD / 2)

@@ -9,7 +9,7 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from vfc_gpis_ros.messages.poses import pose_matrix
+from vfc_gpis_ros.messages.poses import matrix_of
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.parameters import declare_settings
 from vfc_gpis_ros.nodes.process import run
@@ -54,9 +54,7 @@ def serve(node: Node, executor: Executor, stop: threading.Event) -> None:
         executor.spin_once(timeout_sec=_PERIOD)
         del plans[:-1]
         if plans and plans[0].poses and not robot.is_reaching and made < settings.touches:
-            best = plans.pop().poses[0]
-            p, q = best.position, best.orientation
-            robot.reach(pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w)))
+            robot.reach(matrix_of(plans.pop().poses[0]))
             made += 1
             host.log("info", f"Touch {made} of {settings.touches}.")
         for sent in robot.run_until(epoch + time.monotonic_ns(), skip_late_frames=True):

@@ -1,5 +1,6 @@
 """Pairing images with their CameraInfo."""
 
+import re
 from dataclasses import dataclass
 
 from vfc_gpis_ros.messages.cameras import Camera, read_camera
@@ -7,6 +8,8 @@ from vfc_gpis_ros.messages.problems import NotYet
 from vfc_gpis_ros.messages.wire import CAMERA_INFO, Message, frame_of
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received
 from vfc_gpis_ros.pipelines.settings import Settings, setting
+
+_RECTIFIED = re.compile(r"(?<![a-z])rect")  # "image_rect" is, and "unrectified" is not
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class CameraSettings(Settings):
     )
     rectified: str = setting(
         "by_name",
-        "Whether images are already free of lens distortion. by_name: if their topic has `rect`.",
+        "Whether images are already free of lens distortion. by_name: if a word of their topic "
+        "starts with `rect`.",
         choices=("by_name", "always", "never"),
         live=True,
     )
@@ -53,7 +57,7 @@ class Calibrations:
 
     def camera(self, image: Received, shape: tuple[int, ...], settings: CameraSettings) -> Camera:
         """The camera that took an image of this shape."""
-        by_name = "rect" in self._host.resolve(image.topic)
+        by_name = bool(_RECTIFIED.search(self._host.resolve(image.topic)))
         rectified = by_name if settings.rectified == "by_name" else settings.rectified == "always"
         return read_camera(self.info(image), shape, rectified)
 

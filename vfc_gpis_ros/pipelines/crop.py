@@ -76,10 +76,8 @@ class Crop:
         if settings.remove_plane and (settings.tracked or not len(self._support())):
             self._table = self._find_table(view, walls)
         ends = transform(inverse(pose), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
-        shapes, kept = (
-            (self._planes(walls) @ pose, np.hstack([ends, parts[:, 6:]])),
-            view.mask.copy(),
-        )
+        shapes = self._planes(walls) @ pose, np.hstack([ends, parts[:, 6:]])
+        kept = view.mask.copy()
         if view.camera is None:
             _cut_cloud(view.data, *shapes, kept)
         else:

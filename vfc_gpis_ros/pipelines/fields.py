@@ -66,14 +66,6 @@ class Fields:
     def status(self) -> dict[str, Any]:
         return self._counts | self._latest
 
-    def warm_up(self) -> None:
-        vfc.warm_up()
-        grey = np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8)
-        view = View(np.ones(grey.shape), np.eye(3), grey, np.diag([2, 2, 1]))
-        pixels = match_corners(grey, grey)
-        view.lift(pixels[0])
-        _dense_flow(vfc.fit(*pixels), grey.shape)
-
     def between(self, before: Picture, after: Picture) -> None:
         """Publish the motion from one picture to the next: in metres if both have depth."""
         pipeline, settings = self._pipeline, self._pipeline.settings
@@ -150,6 +142,14 @@ class Fields:
             if not self._pipeline.settings.optical_frame:
                 ends = transform(BODY_FROM_OPTICAL, ends)
         return ends[0], ends[1], field.layer[field.inliers]
+
+
+def warm_up() -> None:
+    grey = np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8)
+    view = View(np.ones(grey.shape), np.eye(3), grey, np.diag([2, 2, 1]))
+    pixels = match_corners(grey, grey)
+    view.lift(pixels[0])
+    _dense_flow(vfc.fit(*pixels), grey.shape)
 
 
 def _dense_flow(field: vfc.Field, shape: tuple[int, ...]) -> Array:

@@ -1,22 +1,22 @@
 """Touch into the surface: contacts, wrenches, gel images, and the paths of the fingertips."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
-from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_depth
-from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.messages.tf import MAX_TRANSLATION
+from vfc_gpis_ros.messages.touch import read_optional, read_place, read_places, read_wrench
 from vfc_gpis_ros.messages.wire import (
     CLOUD,
-    COMPRESSED_IMAGE,
-    IMAGE,
+    IMAGES,
+    POINT,
     SECOND,
-    Message,
+    WRENCH,
     Stamp,
     frame_name,
     frame_of,
@@ -29,10 +29,7 @@ from vfc_gpis_ros.pipelines.scene import Scene
 from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.wrench import Fingertip
 
-POINT, WRENCH = "geometry_msgs/msg/PointStamped", "geometry_msgs/msg/WrenchStamped"
 _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
-_NORMAL = "normal_x", "normal_y", "normal_z"
-_LARGEST_FORCE = 1e6
 
 
 class Fingers:
@@ -45,20 +42,13 @@ class Fingers:
         self._gels: dict[int, Gel] = {}
         self._last_passed: dict[str, Array] = {}
         self.services = [Service("~/tare", self._tare)]
+        sensor = partial(Input, sensor=True)
         self.inputs = [
             self._calibrations.input,
-            Input("contacts", settings.contacts_topics, (CLOUD,), self._take_cloud, sensor=True),
-            Input(
-                "contact_point",
-                settings.contact_point_topics,
-                (POINT,),
-                self._take_point,
-                sensor=True,
-            ),
-            Input("wrench", settings.wrench_topics, (WRENCH,), self._take_wrench, sensor=True),
-            Input(
-                "gel", settings.gel_topics, (IMAGE, COMPRESSED_IMAGE), self._take_gel, sensor=True
-            ),
+            sensor("contacts", settings.contacts_topics, (CLOUD,), self._take_cloud),
+            sensor("contact_point", settings.contact_point_topics, (POINT,), self._take_point),
+            sensor("wrench", settings.wrench_topics, (WRENCH,), self._take_wrench),
+            sensor("gel", settings.gel_topics, IMAGES, self._take_gel),
             Input("free_space", settings.free_space_topics, (CLOUD,), self._take_path),
         ]
 
@@ -67,10 +57,7 @@ class Fingers:
         scene = self._scene
         for frame in scene.settings.fingertip_frames if scene.surface else ():
             with suppress(Unusable):  # `problems` tells of a frame that never comes
-                pose = inverse(scene.world_from_map) @ scene.pipeline.tf.lookup(
-                    scene.frame, frame, 0
-                )
-                self._pass(frame, pose[:3, 3], scene.stamp)
+                self._pass(frame, scene.map_from_at(frame, 0)[:3, 3], scene.stamp)
 
     def problems(self) -> list[str]:
         frames, tf = self._scene.settings.fingertip_frames, self._scene.pipeline.tf
@@ -92,35 +79,29 @@ class Fingers:
 
     def _take_cloud(self, received: Received) -> None:
         cloud = received.message
-        pose, (points, valid) = self._scene.map_from(frame_of(cloud), received), _places(cloud)
+        pose = self._scene.map_from(frame_of(cloud), received)
+        points, valid = read_places(cloud)
         valid &= points.any(axis=1) | (len(points) == 1)  # among many, zeros are idle taxels
-        normals, sigma = (_optional(cloud, names)[valid] for names in (_NORMAL, ("sigma",)))
-        self._touch(received, pose, points[valid], normals, np.maximum(sigma[:, 0], 0))
+        normals = read_optional(cloud, "normal_x", "normal_y", "normal_z")[valid]
+        sigma = read_optional(cloud, "sigma")[valid, 0].clip(0)
+        self._touch(received, pose, points[valid], normals, sigma)
 
     def _take_point(self, received: Received) -> None:
-        point, frame = received.message.point, frame_of(received.message)
-        points = np.array([[point.x, point.y, point.z]], float)
-        if not np.abs(points).max() <= MAX_TRANSLATION:
-            raise Unusable(
-                "malformed", f"The contact is at {points[0].tolist()}, which is no place."
-            )
+        points, frame = read_place(received.message)[None], frame_of(received.message)
         self._touch(received, self._scene.map_from(frame, received), points, 0 * points)
 
     def _take_path(self, received: Received) -> None:
         scene, cloud = self._scene, received.message
-        pose, (points, valid) = scene.map_from(frame_of(cloud), received), _places(cloud)
+        pose = scene.map_from(frame_of(cloud), received)
+        points, valid = read_places(cloud)
         if valid.any():
             surface = scene.edit(scene.pipeline.stamp(received), _FINGER_RESOLUTION)
-            surface.add_free_space(
-                transform(pose, points[valid]), _optional(cloud, ("radius",))[valid, 0]
-            )
+            radii = read_optional(cloud, "radius")[valid, 0]
+            surface.add_free_space(transform(pose, points[valid]), radii)
 
     def _take_wrench(self, received: Received) -> None:
         scene, settings, frame = self._scene, self._scene.settings, frame_of(received.message)
-        parts = received.message.wrench.force, received.message.wrench.torque
-        wrench = np.array([value for part in parts for value in (part.x, part.y, part.z)], float)
-        if not np.abs(wrench).max() <= _LARGEST_FORCE:
-            raise Unusable("malformed", f"The wrench is {wrench.tolist()}; no sensor reads that.")
+        wrench = read_wrench(received.message) * (-1 if settings.wrench_inverted else 1)
         pose, root = scene.map_from(frame, received), scene.pipeline.tf.root(frame)
         # Gravity is steady in the root of TF, and not in a frame that moves with the object.
         upright = pose if root == scene.frame else scene.pipeline.lookup(root, frame, received)
@@ -128,7 +109,6 @@ class Fingers:
             offsets = np.reshape(settings.fingertip_offset, (-1, 3))
             self._tips[key] = Fingertip(offsets[received.place % len(offsets)])
         tip, stamp, begin = self._tips[key], scene.pipeline.stamp(received), settings.contact_force
-        wrench *= -1 if settings.wrench_inverted else 1
         load = tip.feel(
             stamp / SECOND, wrench, upright[:3, :3], begin, settings.release_share * begin
         )
@@ -169,6 +149,7 @@ class Fingers:
         sigma = np.broadcast_to(np.where(sigma, sigma, scene.settings.contact_sigma), len(points))
         surface = scene.edit(scene.pipeline.stamp(received), resolution)
         surface.add_contacts(points[kept], normals[kept] @ pose[:3, :3].T, sigma[kept])
+        scene.stillness.spare_the_map()
 
     def _pass(self, finger: str, centre: Array, stamp: Stamp) -> None:
         """A finger at rest changes nothing. Nor does one in empty air choose the resolution."""
@@ -182,19 +163,3 @@ class Fingers:
         self._tips.clear()
         self._gels.clear()
         return "The next readings of each wrench and gel are taken as no contact."
-
-
-def _places(cloud: Message) -> tuple[Points, Array]:
-    """The points, and which are places."""
-    with np.errstate(invalid="ignore"):
-        points = read_columns(cloud, "xyz").astype(float)
-    return points, np.abs(points).max(axis=1) <= MAX_TRANSLATION
-
-
-def _optional(cloud: Message, names: tuple[str, ...]) -> Array:
-    """Those columns, with zeros for a row that is not finite or where the cloud lacks them."""
-    if not set(names) & set(field_names(cloud)):
-        return np.zeros((cloud.width * cloud.height, len(names)))
-    with np.errstate(invalid="ignore"):
-        columns = read_columns(cloud, names).astype(float)
-    return np.where(np.isfinite(columns).all(axis=1, keepdims=True), columns, 0)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from vfc_gpis_ros.messages.images import write_image
-from vfc_gpis_ros.messages.motion import POINT, POSE, write_pose
+from vfc_gpis_ros.messages.motion import POSE, write_pose
 from vfc_gpis_ros.messages.poses import inverse, write_tf
-from vfc_gpis_ros.messages.wire import COMPRESSED_IMAGE, IMAGE, SECOND, TF, frame_name
+from vfc_gpis_ros.messages.wire import IMAGE, IMAGES, POINT, SECOND, TF, frame_name
 from vfc_gpis_ros.pipelines import picks
 from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
@@ -24,9 +24,9 @@ _REPEAT_WARNING = 2.0  # seconds
 
 class Following:
     def __init__(self, pipeline: Pipeline[MotionSettings]) -> None:
-        settings, images = pipeline.settings, (IMAGE, COMPRESSED_IMAGE)
+        settings = pipeline.settings
         self.inputs = [
-            Input("mask", settings.mask_topics, images, self._take_mask),
+            Input("mask", settings.mask_topics, IMAGES, self._take_mask),
             Input("click", settings.click_topics, (POINT,), self._take_click),
         ]
         self.outputs = [

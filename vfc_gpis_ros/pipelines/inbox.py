@@ -17,6 +17,8 @@ MAX_MESSAGE_BYTES = 2**29
 # What one topic's live queue holds: ten seconds of contacts at 1 kHz, or a second of dense clouds.
 MAX_QUEUED, MAX_QUEUED_BYTES = 10_000, 2**27
 _MAX_READY = 32  # jobs for a topic whose messages cannot be replaced; the rest wait behind them
+_CATCH_UP = 5.0  # the frames that pile up in a pause have this many times its length to be used
+_LONGEST_PAUSE = 2.0  # seconds that are made up for, which bounds the lag and the frames held
 _REPEAT_WARNING = 10.0  # seconds
 _OVERLOAD = Unusable(
     "overload",
@@ -28,7 +30,6 @@ _OVERLOAD = Unusable(
 class _Job(NamedTuple):
     work: Work
     arrival: float
-    since: float  # when it had all that it needs
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Stream:
     waiting: deque[Received] = field(default_factory=deque)
     waiting_bytes: int = 0
     obstacle: NotYet | None = None  # what the oldest message is waiting for
-    blocked_at: float = -float("inf")  # the time before this does not count as lag
+    excused_until: float = -float("inf")  # when it should have caught up after waiting
     ready: deque[_Job] = field(default_factory=deque)
     turns: deque[int] = field(default_factory=deque)  # one for each ready job; the lowest goes next
     warned_at: dict[str, float] = field(default_factory=dict)
@@ -60,6 +61,7 @@ class Inbox:
         self.last_problem = (-float("inf"), "")  # when, and what
         self.lag = 0.0  # seconds from the arrival of the last job's message to its end
         self._host = host
+        self._excused_until = -float("inf")  # as a stream's, after a pause that held them all up
         self._turns = itertools.count()
         self.lock = threading.RLock()
 
@@ -96,7 +98,10 @@ class Inbox:
         """Do the job whose turn it is. False if there is none."""
         streams = [stream for stream in self.streams.values() if stream.ready]
         for stream in (each for each in streams if self._host.live and each.input.frames):
-            while len(stream.ready) > 1 and self._host.now() - stream.ready[0].since > max_lag:
+            now = self._host.now()
+            excused = max(stream.excused_until, self._excused_until, now) - now
+            oldest = now - max_lag - excused / _CATCH_UP
+            while len(stream.ready) > 1 and stream.ready[0].arrival < oldest:
                 # The next frame takes over the turn, or a busy pipeline would never use one.
                 del stream.ready[0], stream.turns[-1]
                 self.drop(stream, _OVERLOAD)
@@ -110,6 +115,17 @@ class Inbox:
             stream.tally.used += 1
             self.lag = self._host.now() - job.arrival
         return True
+
+    def excuse(self, pause: float) -> None:
+        """Other work, such as meshing, has just taken this long. It is no sign of overload."""
+        until = self._host.now() + _CATCH_UP * min(pause, _LONGEST_PAUSE)
+        self._excused_until = max(self._excused_until, until)
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether jobs that a pause may have held up are still to do."""
+        queued = any(stream.ready for stream in self.streams.values())
+        return queued and self._host.now() < self._excused_until
 
     def attempt(self, work: Callable[[], object]) -> Unusable | None:
         """Do the work, and return what went wrong."""
@@ -143,11 +159,11 @@ class Inbox:
 
     def _admit_oldest(self, stream: Stream, max_wait: float) -> bool:
         received, now, works = stream.waiting[0], self._host.now(), []
-        if now - received.arrival >= max_wait:
+        if (waited := now - received.arrival) >= max_wait:
             received = received._replace(overdue=True)
         problem = self.attempt(lambda: works.append(stream.input.handle(received)))
         if stream.obstacle:
-            stream.blocked_at = now
+            stream.excused_until = max(stream.excused_until, now + _CATCH_UP * waited)
         stream.obstacle = problem if isinstance(problem, NotYet) else None
         if stream.obstacle and not received.overdue:
             return False
@@ -157,8 +173,7 @@ class Inbox:
         elif works[0] is None:
             stream.tally.used += 1
         else:
-            since = max(received.arrival, stream.blocked_at)
-            stream.ready.append(_Job(works[0], received.arrival, since))
+            stream.ready.append(_Job(works[0], received.arrival))
             stream.turns.append(received.turn)
         return True
 

@@ -6,23 +6,23 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.messages.cameras import MAX_STRETCH
 from vfc_gpis_ros.messages.images import read_mask
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
-from vfc_gpis_ros.messages.wire import COMPRESSED_IMAGE, IMAGE, SECOND, Message, stamp_of
+from vfc_gpis_ros.messages.wire import IMAGES, SECOND, Message, stamp_of
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Received
 from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
 
 _KEPT = 64  # masks for each topic, since a mask may come before its frame
 _LOOK_PERIOD = 1.0  # seconds between looks for a mask's publisher
-_MAX_STRETCH = 0.02
 
 
 class Masks:
     """Once a mask topic has a publisher, no frame of its sensor is fused without a mask."""
 
     def __init__(self, pipeline: Pipeline[SurfaceSettings], topics: tuple[str, ...]) -> None:
-        self.input = Input("mask", topics, (IMAGE, COMPRESSED_IMAGE), self._keep)
+        self.input = Input("mask", topics, IMAGES, self._keep)
         self._pipeline = pipeline
         self._recent = [deque[Message](maxlen=_KEPT) for _ in topics]
         self._published: set[str] = set()
@@ -58,10 +58,8 @@ class Masks:
             return False
         host = self._pipeline.host
         if not self._recent[place] and host.now() >= self._next_look:
-            self._published, self._next_look = (
-                set(host.published_topics()),
-                host.now() + _LOOK_PERIOD,
-            )
+            self._published = set(host.published_topics())
+            self._next_look = host.now() + _LOOK_PERIOD
         return (
             bool(self._recent[place]) or host.resolve(self.input.topics[place]) in self._published
         )
@@ -75,7 +73,7 @@ def fitted(mask: Message, shape: tuple[int, int]) -> Array:
     pixels = read_mask(mask)
     if pixels.shape == shape or (shape[0] == 1 and pixels.size == shape[1]):
         return pixels.reshape(shape)
-    if abs(pixels.shape[0] * shape[1] / (pixels.shape[1] * shape[0]) - 1) > _MAX_STRETCH:
+    if abs(pixels.shape[0] * shape[1] / (pixels.shape[1] * shape[0]) - 1) > MAX_STRETCH:
         raise Unusable(
             "wrong mask",
             f"The mask is {pixels.shape[1]} x {pixels.shape[0]} but its frame is {shape[1]} x "

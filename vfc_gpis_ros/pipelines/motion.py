@@ -1,14 +1,16 @@
 """What vfc_node does: matches in, one motion field out for each new frame."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from vfc_gpis_ros import vfc
+from vfc_gpis_ros import gpis, vfc
 from vfc_gpis_ros.messages.clouds import read_points
 from vfc_gpis_ros.messages.images import read_grey
 from vfc_gpis_ros.messages.motion import read_matches
 from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.messages.wire import CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
+from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, frame_of
+from vfc_gpis_ros.pipelines import fields
 from vfc_gpis_ros.pipelines.fields import FIELD_OUTPUTS, Fields, Picture
 from vfc_gpis_ros.pipelines.following import Following
 from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
@@ -36,33 +38,24 @@ class MotionPipeline(Pipeline[MotionSettings]):
         self._paired_at: dict[int, float] = {}
         self._why_flat = ""
         self._unpictured = 0  # depth images since the last picture
-        images, sensor = (IMAGE, COMPRESSED_IMAGE), partial(Input, frames=True, sensor=True)
+        sensor = partial(Input, frames=True, sensor=True)
         inputs = [
             self._cameras.colour_infos.input,
             self._cameras.depth_infos.input,
-            Input("depth", settings.depth_topics, images, self._take_depth, frames=True),
-            sensor("image", settings.image_topics, images, self._take_image),
-            sensor(
-                "points", settings.points_topics, (CLOUD,), lambda r: partial(self._use_cloud, r)
-            ),
-            sensor(
-                "matches",
-                settings.matches_topics,
-                (CLOUD,),
-                lambda r: partial(self._use_matches, r),
-            ),
+            Input("depth", settings.depth_topics, IMAGES, self._take_depth, frames=True),
+            sensor("image", settings.image_topics, IMAGES, self._take_image),
+            sensor("points", settings.points_topics, (CLOUD,), _in_turn(self._use_cloud)),
+            sensor("matches", settings.matches_topics, (CLOUD,), _in_turn(self._use_matches)),
         ]
         outputs = FIELD_OUTPUTS
         if self._following:
             inputs, outputs = self._following.inputs + inputs, outputs + self._following.outputs
         super().__init__(settings, host, inputs, outputs, [Service("~/reset", self._reset)])
 
-    def warm_up(self) -> None:
-        self._fields.warm_up()
-        if self._following:
-            tracker.warm_up()
-        if self.settings.points_topics:
-            fpfh.import_open3d()
+    def rehearsals(self) -> Sequence[Callable[[], object]]:
+        tracking = [gpis.REHEARSALS[0], tracker.warm_up] if self._following else []
+        clouds = [fpfh.import_open3d] if self.settings.points_topics else []
+        return [vfc.warm_up, fields.warm_up, *tracking, *clouds]
 
     def status(self) -> dict[str, Any]:
         return self._fields.status() | (self._following.status() if self._following else {})
@@ -168,3 +161,8 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def _topics(self, role: str, place: int) -> tuple[str, ...]:
         """An input's nth topic, if it has so many."""
         return tuple(getattr(self.settings, f"{role}_topics")[place : place + 1])
+
+
+def _in_turn(use: Callable[[Received], None]) -> Callable[[Received], Work]:
+    """The handler for a message that waits for nothing but its turn."""
+    return lambda received: partial(use, received)

@@ -9,6 +9,7 @@ from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.messages.images import read_mask
 from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.touch import read_place
 from vfc_gpis_ros.messages.wire import Message, Stamp, frame_name, frame_of, stamp_of
 from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
@@ -59,9 +60,7 @@ def by_box(pipeline: Pipeline[MotionSettings]) -> Pick:
 
 
 def by_click(pipeline: Pipeline[MotionSettings], click: Message) -> Pick:
-    point = np.array([click.point.x, click.point.y, click.point.z])
-    if not np.abs(point).max() < 1e9:
-        raise Unusable("malformed", f"The clicked point is {point.tolist()}, which is no place.")
+    point = read_place(click)
 
     def label(shot: Shot) -> Array:
         optical_from_click = np.linalg.inv(_from_optical(pipeline, frame_of(click), shot))

@@ -10,12 +10,13 @@ pipeline.finish()
 
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.head_start import head_start
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer
 from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, parse, stamp_of
@@ -71,7 +72,10 @@ class Pipeline(Generic[S]):
         """Get ready for data. Raises ValueError if the settings cannot be met."""
         if self.host.live:
             self.host.log("info", "Loading kernels. The first run compiles them, and takes longer.")
-            self.warm_up()
+            rehearsals = self.rehearsals()
+            with head_start(*rehearsals):
+                for rehearse in rehearsals:
+                    rehearse()
             self.host.log("info", "Ready.")
             self._next_advice = self.host.now() + _FIRST_ADVICE
 
@@ -105,9 +109,11 @@ class Pipeline(Generic[S]):
         self._woken.clear()
         self.inbox.admit(self.settings.max_wait)
         worked = self.inbox.work(self.settings.max_lag)
+        paused_at = self.host.now()
         while self._calls:
             self._answer(*self._calls.popleft())
         fault = self.inbox.attempt(self.tick)
+        self.inbox.excuse(self.host.now() - paused_at)
         if fault and str(fault) != self._last_fault:
             self._last_fault = str(fault)
             self.host.log("error", str(fault))
@@ -159,8 +165,9 @@ class Pipeline(Generic[S]):
 
     # What a subclass overrides.
 
-    def warm_up(self) -> None:
-        """Compile or load every kernel."""
+    def rehearsals(self) -> Sequence[Callable[[], object]]:
+        """Module-level functions that, between them, compile or load every kernel."""
+        return ()
 
     def tick(self) -> None:
         """Do what is due by the clock. Called at every step."""

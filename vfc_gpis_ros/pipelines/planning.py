@@ -24,10 +24,8 @@ class Planning:
     def _write_touches(self) -> bytes:
         scene, settings = self._scene, self._scene.settings
         touches = scene.read().next_touches(settings.touch_count, settings.fingertip_radius)
-        points, normals = (
-            scene.to_world(touches.points),
-            touches.normals @ scene.world_from_map[:3, :3].T,
-        )
+        points = scene.to_world(touches.points)
+        normals = touches.normals @ scene.world_from_map[:3, :3].T
         return planning.write_approaches(scene.stamp, scene.frame, points, -normals)
 
     def _write_collision_object(self) -> bytes:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array, Pose
-from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
-from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.messages.clouds import write_cloud
+from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
-from vfc_gpis_ros.messages.tf import MAX_TRANSLATION
+from vfc_gpis_ros.messages.touch import read_places
 from vfc_gpis_ros.messages.wire import CLOUD, Message, frame_of, stamp_of
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received, Work
 from vfc_gpis_ros.pipelines.scene import Scene
@@ -39,26 +39,21 @@ class Requests:
 
     def _answer(self, request: Message, map_from_request: Pose) -> bytes:
         """A row for each point, in order. One that is not a place gets NaN, and is unobserved."""
-        points, valid = _read(request)
+        points, valid = read_places(request)
         in_map = transform(map_from_request, points[valid])
         found = self._scene.read().query(in_map, closed=self._scene.settings.closed)
-        values, observed = (
-            np.full((5, len(points)), np.nan, np.float32),
-            np.zeros(len(points), bool),
-        )
-        values[0, valid], values[4, valid], observed[valid] = (
-            found.distance,
-            found.variance,
-            found.observed,
-        )
-        values[1:4, valid] = (found.gradient @ map_from_request[:3, :3]).T
+        gradient = found.gradient @ map_from_request[:3, :3]
+        values = np.full((5, len(points)), np.nan, np.float32)
+        values[:, valid] = found.distance, *gradient.T, found.variance
+        observed = np.zeros(len(points), bool)
+        observed[valid] = found.observed
         names = "distance", "gradient_x", "gradient_y", "gradient_z", "variance"
         columns = dict(zip(names, values, strict=True), observed=observed)
         return write_cloud(stamp_of(request), request.header.frame_id, points, **columns)
 
     def _take_clear(self, received: Received) -> Work:
         scene, pose = self._scene, self._map_from(received)
-        points, valid = _read(received.message)
+        points, valid = read_places(received.message)
         if not valid.any():
             raise Unusable(
                 "empty", "It has no points. Send two opposite corners of the box to clear."
@@ -78,13 +73,4 @@ class Requests:
             if not received.overdue and any(s.waiting for s in streams if s.input.sensor):
                 raise NotYet("TF settling", "It waits for the data that came before it.")
             return np.eye(4)  # there is no map yet, so every frame gives the same answer
-        frame = frame_of(request) or scene.frame
-        world_from_request = scene.pipeline.tf.lookup(scene.frame, frame, stamp_of(request))
-        return inverse(scene.world_from_map) @ world_from_request
-
-
-def _read(request: Message) -> tuple[Array, Array]:
-    """The points, and which of them are places. Here (0, 0, 0) is one."""
-    with np.errstate(invalid="ignore"):
-        points = read_columns(request, "xyz").astype(np.float64)
-    return points, np.abs(points).max(axis=1) <= MAX_TRANSLATION
+        return scene.map_from_at(frame_of(request) or scene.frame, stamp_of(request))

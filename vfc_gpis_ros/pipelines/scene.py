@@ -48,6 +48,10 @@ class Scene:
         self.follow_root()
         return inverse(self.world_from_map) @ self.pipeline.lookup(self.frame, frame, received)
 
+    def map_from_at(self, frame: str, stamp: Stamp) -> Pose:
+        """Where any frame was at a stamp, or with 0 where it is now."""
+        return inverse(self.world_from_map) @ self.pipeline.tf.lookup(self.frame, frame, stamp)
+
     def to_world(self, points: Points) -> Points:
         pinned = not np.array_equal(self.world_from_map, np.eye(4))
         return transform(self.world_from_map, points) if pinned else points
@@ -61,11 +65,8 @@ class Scene:
         if self.frozen:
             raise Unusable("frozen", "The surface is frozen. Call ~/freeze with false to go on.")
         if self.surface is None:
-            size, limit = (
-                self.settings.resolution or resolution,
-                self.settings.max_memory * MEGABYTE,
-            )
-            self.surface = gpis.Surface(size, max_bytes=limit)
+            size = self.settings.resolution or resolution
+            self.surface = gpis.Surface(size, max_bytes=self.settings.max_memory * MEGABYTE)
             if not self.settings.resolution:
                 text = f"Chose resolution:={size:g} from the range of the first data."
                 self.pipeline.host.log("info", text)
@@ -89,13 +90,13 @@ class Scene:
             return
         self.frame = tf.root(old)
         found = f'"{old}" now hangs under "{self.frame}" in TF'
-        if self.surface and self.stillness.was_wrong(self.surface.resolution):
+        if self.surface and not self.frozen and self.stillness.was_wrong(self.surface.resolution):
             self.reset()
             self.world_from_map = np.eye(4)
-            outcome = f'and its sensor moved before that. The map starts afresh in "{self.frame}".'
+            outcome = f'and its sensor may have moved. The map starts afresh in "{self.frame}".'
         else:
             self.world_from_map = root_from_old @ self.world_from_map
-            self.revision, self.stillness = self.revision + 1, Stillness()
+            self.revision += 1
             outcome = f'so the map is pinned in "{self.frame}" where it now stands.'
         self.pipeline.host.log("info", f"{found}, {outcome}")
 

@@ -6,13 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.images import read_depth, read_pixels
 from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.messages.wire import CLOUD, COMPRESSED_IMAGE, IMAGE, Message, frame_name, frame_of
+from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.masks import Masks, fitted
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
@@ -35,12 +36,12 @@ class Sensors:
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
         self._masks = Masks(scene.pipeline, settings.mask_topics)
         self._track = 0
-        images, kind = (IMAGE, COMPRESSED_IMAGE), {"frames": True, "sensor": True}
+        sensor = partial(Input, frames=True, sensor=True)
         self.inputs = [
             self._calibrations.input,
             self._masks.input,
-            Input("points", settings.points_topics, (CLOUD,), self._take_cloud, **kind),
-            Input("depth", settings.depth_topics, images, self._take_depth, **kind),
+            sensor("points", settings.points_topics, (CLOUD,), self._take_cloud),
+            sensor("depth", settings.depth_topics, IMAGES, self._take_depth),
         ]
 
     def _take_depth(self, received: Received) -> Work:
@@ -134,9 +135,7 @@ class Sensors:
             else:
                 points, mask = view.returns_in_map()
                 surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
-        except ValueError as error:
-            if "max_bytes" not in str(error):
-                raise
+        except gpis.MapFull as error:
             raise Unusable(
                 "map full",
                 f"It would take the map past max_memory, {settings.max_memory} MB. Raise that or "

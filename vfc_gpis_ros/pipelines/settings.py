@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 Value = TypeVar("Value")
 Self = TypeVar("Self", bound="Declared")
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 class Setting(NamedTuple):
@@ -38,12 +39,7 @@ class Setting(NamedTuple):
         if self.kind is float and type(value) is int:
             value = float(value)
         if not isinstance(value, self.kind) or isinstance(value, bool) != (self.kind is bool):
-            expected = {
-                bool: "true or false",
-                int: "a whole number",
-                float: "a number",
-                str: "text",
-            }[self.kind]
+            expected = _KINDS[self.kind]
         elif self.limits and not self.limits[0] <= value <= self.limits[1]:  # type: ignore[operator]
             expected = f"from {self.limits[0]:g} to {self.limits[1]:g} {self.unit}".strip()
         elif isinstance(value, float) and not math.isfinite(value):

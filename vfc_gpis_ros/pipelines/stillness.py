@@ -7,30 +7,39 @@ from vfc_gpis_ros.pipelines.views import View
 _SAMPLES = 2000
 _REACH = 2.0  # cells, between a point and the same point seen again
 _MIN_SEEN_AGAIN = 0.98
+_STILL = 1e-6  # metres and radians
 
 
 class Stillness:
-    """Keeps each sensor's first and latest views. They should match if its pose has not changed."""
+    """Keeps each sensor's first and latest views, which differ if it has moved unseen.
+
+    They also differ if the scene has changed. So a map is given up only while it holds nothing but
+    the views of still sensors, which their next frames bring back.
+    """
 
     def __init__(self) -> None:
         self._first: dict[str, View] = {}
         self._latest: dict[str, View] = {}
+        self._spared = False
+
+    def spare_the_map(self) -> None:
+        """It has gained something that the next frames would not bring back."""
+        self._spared = True
 
     def note(self, topic: str, view: View) -> None:
-        self._first.setdefault(topic, view)
+        first = self._first.setdefault(topic, view)
+        self._spared |= not np.allclose(first.map_from_sensor, view.map_from_sensor, 0, _STILL)
         self._latest[topic] = view
 
     def was_wrong(self, resolution: float) -> bool:
-        return any(
-            _moved_unseen(view, self._latest[t], resolution) for t, view in self._first.items()
+        return not self._spared and any(
+            _differ(view, self._latest[topic], resolution) for topic, view in self._first.items()
         )
 
 
-def _moved_unseen(first: View, latest: View, resolution: float) -> bool:
+def _differ(first: View, latest: View, resolution: float) -> bool:
     from scipy.spatial import cKDTree
 
-    if not np.allclose(first.map_from_sensor, latest.map_from_sensor):
-        return False
     tree = cKDTree(latest.points()[latest.mask.reshape(-1)], balanced_tree=False)
     gaps = tree.query(first.sample(_SAMPLES), distance_upper_bound=_REACH * resolution)[0]
     return bool(np.isfinite(gaps).mean() < _MIN_SEEN_AGAIN)

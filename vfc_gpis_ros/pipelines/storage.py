@@ -69,4 +69,5 @@ class Storage:
             )
         scene.surface, scene.frame, scene.revision = surface, frame, scene.revision + 1
         scene.world_from_map = np.array(surface.notes.get("world_from_map", np.eye(4)))
+        scene.stillness.spare_the_map()
         scene.pipeline.host.log("info", f'Loaded "{path}".')

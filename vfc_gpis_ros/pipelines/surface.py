@@ -1,11 +1,12 @@
 """The surface pipeline: sensors and requests in; a mesh, its variance and answers out."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from vfc_gpis_ros import gpis
-from vfc_gpis_ros.messages.meshes import write_mesh
+from vfc_gpis_ros.messages import meshes
 from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines import crop, views
@@ -63,11 +64,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         self._storage.start()
         super().start()
 
-    def warm_up(self) -> None:
-        gpis.warm_up()
-        views.warm_up()
-        crop.warm_up()
-        write_mesh(0, "", np.eye(3), np.array([[0, 1, 2]]), np.eye(3, dtype=np.uint8))
+    def rehearsals(self) -> Sequence[Callable[[], object]]:
+        return *gpis.REHEARSALS, views.warm_up, crop.warm_up, meshes.warm_up
 
     def tick(self) -> None:
         self.scene.follow_root()
@@ -77,7 +75,7 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         if self._published_settings is not self.settings:
             self._published_settings = self.settings
             self.scene.revision += bool(self.scene.surface)
-        if self.host.now() >= self._next_publication:
+        if self.host.now() >= self._next_publication and not self.inbox.is_catching_up:
             self._publish_changes()
         self._storage.tick()
 
@@ -110,9 +108,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     def _publish_changes(self) -> None:
         started, revision = self.host.now(), self.scene.revision
         due = [each for each in self._products if self._published[each.topic] != revision]
-        if not self.scene.frame or not (
-            due := [each for each in due if self.host.is_read(each.topic)]
-        ):
+        due = [each for each in due if self.scene.frame and self.host.is_read(each.topic)]
+        if not due:
             return
         for product in due:
             self._published[product.topic] = revision

@@ -81,10 +81,8 @@ def _pinhole(points: Points, height: int, sensor_from_optical: Pose) -> CameraMa
     with np.errstate(all="ignore"):
         sample = points[places] @ sensor_from_optical[:3, :3]
         returned = np.isfinite(sample).all(axis=1) & sample.any(axis=1)
-        sample, (rows, columns) = (
-            sample[returned],
-            np.divmod(places[returned], len(points) // height),
-        )
+        sample = sample[returned]
+        rows, columns = np.divmod(places[returned], len(points) // height)
         if len(sample) < _MIN_PINHOLE_SAMPLES or (sample[:, 2] <= 0).any():
             return None
         camera = np.eye(3)

@@ -46,12 +46,13 @@ class Fingertip:
         self._resting = RestingWrench()
         self._half_smoothed, self._smoothed = np.zeros(6), np.zeros(6)
         self._age, self._time = 0.0, math.nan
+        self._axes = np.zeros(6, bool)  # those that the sensor has ever reported
 
     def feel(
         self, seconds: float, wrench: Array, rotation: Array, begin: float, end: float
     ) -> Array | None:
         """The wrench of a contact, while there is one. `begin` and `end` are forces."""
-        elapsed = seconds - self._time
+        wrench, elapsed = self._filled(wrench), seconds - self._time
         elapsed = min(elapsed, 1.0) if elapsed > 0 else _SMOOTHING_TIME / 10
         self._time, self._age = seconds, self._age + elapsed
         expected, doubt = self._resting.predict(rotation)
@@ -89,3 +90,12 @@ class Fingertip:
             )
         sine = min(miss / radius, _STEEPEST_FRICTION) if radius else 0.0
         return math.sqrt(1 - sine**2) * push - sine * lever / max(miss, 1e-12)
+
+    def _filled(self, wrench: Array) -> Array:
+        """Zero for an axis that the sensor lacks. A part of the torque is of no use."""
+        reported = ~np.isnan(wrench)
+        if (self._axes & ~reported).any():
+            raise Unusable("malformed", f"The wrench is {wrench.tolist()}; it had numbers before.")
+        self._axes = reported.copy()
+        reported[3:] = reported[3:].all()
+        return np.where(reported, wrench, 0.0)

@@ -25,7 +25,7 @@ TYPES = {
     "image": wire.IMAGE,
     "points": wire.CLOUD,
     "mask": wire.IMAGE,
-    "wrench": "geometry_msgs/msg/WrenchStamped",
+    "wrench": wire.WRENCH,
 }
 DEPTH = ("/tf", "depth/camera_info", "depth/image")
 RGBD = (*DEPTH, "camera_info", "image")
@@ -61,10 +61,10 @@ def finger_messages(finger: Finger, solid: Solid, centre: Array, stamp: Stamp) -
         dict(zip("xyz", v.tolist(), strict=True)) for v in finger.wrench(solid, centre)
     )
     header, wrench = wire.header(stamp, FINGERTIP), {"force": force, "torque": torque}
-    felt = wire.serialise(wire.build(TYPES["wrench"], header=header, wrench=wrench))
+    felt = wire.serialise(wire.build(wire.WRENCH, header=header, wrench=wrench))
     return [
         Sent(stamp, "/tf", wire.TF, write_tf(stamp, WORLD, FINGERTIP, pose(centre))),
-        Sent(stamp, "wrench", TYPES["wrench"], felt),
+        Sent(stamp, "wrench", wire.WRENCH, felt),
     ]
 
 

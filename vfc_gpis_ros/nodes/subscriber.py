@@ -6,14 +6,10 @@ from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks  # its own module differs in Humble
 
 from vfc_gpis_ros.nodes.interfaces import interface
 from vfc_gpis_ros.pipelines.ports import Input
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Humble
-    from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef]
 
 # DDS holds messages only until the executor next runs. The queues that count are the pipeline's.
 _FRAME_DEPTH, _DEPTH = 15, 2000
@@ -25,7 +21,7 @@ class _Offer(NamedTuple):
     latched: bool
 
 
-class Follower:
+class Subscriber:
     """One topic of one input. `receive` gets each message's CDR bytes and its type."""
 
     def __init__(
