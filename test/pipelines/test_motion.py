@@ -47,8 +47,9 @@ def test_pictures_give_a_field_in_pixels(shifted, keypoints):
     assert wire.stamp_of(rig.messages("~/motion")[0]) == stamp(1)
 
 
-def test_flow_overlay_and_arrows_show_the_same_field(shifted):
-    rig = Rig(["image"]).play(shifted)
+@pytest.mark.parametrize("keypoints", ["corners", "sift"])
+def test_flow_overlay_and_arrows_show_the_same_field(shifted, keypoints):
+    rig = Rig(["image"], keypoints=keypoints).play(shifted)
     (flow,), (overlay,), (arrows,) = map(rig.messages, ("~/flow", "~/overlay", "~/arrows"))
     dense = flow.data.view("f4").reshape(480, 640, 2)
     assert flow.encoding == "32FC2"

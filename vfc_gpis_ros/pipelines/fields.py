@@ -69,7 +69,7 @@ class Fields:
     def between(self, before: Picture, after: Picture) -> None:
         """Publish the motion from one picture to the next: in metres if both have depth."""
         pipeline, settings = self._pipeline, self._pipeline.settings
-        if settings.keypoints == "sift":
+        if is_wide := settings.keypoints == "sift":
             pixels = match_features(before.sift, after.sift)
         else:
             pixels = match_corners(before.grey, after.grey)
@@ -84,7 +84,7 @@ class Fields:
             shown = np.ones(len(field.layer), bool)
 
         def flow() -> bytes:
-            dense = _dense_flow(flat or vfc.fit(*pixels), before.grey.shape)
+            dense = _dense_flow(flat or vfc.fit(*pixels), before.grey, after.grey, refined=is_wide)
             return write_image(after.stamp, after.frame, dense, "32FC2")
 
         def overlay() -> bytes:
@@ -149,10 +149,13 @@ def warm_up() -> None:
     view = View(np.ones(grey.shape), np.eye(3), grey, np.diag([2, 2, 1]))
     pixels = match_corners(grey, grey)
     view.lift(pixels[0])
-    _dense_flow(vfc.fit(*pixels), grey.shape)
+    _dense_flow(vfc.fit(*pixels), grey, grey, refined=False)
 
 
-def _dense_flow(field: vfc.Field, shape: tuple[int, ...]) -> Array:
-    from vfc_gpis_ros.tracking.flow import dense_flow  # it imports scipy, which replay can spare
+def _dense_flow(field: vfc.Field, before: Array, after: Array, refined: bool) -> Array:
+    """Refining it against the pictures is too slow for video."""
+    # These import scipy, which replay can spare.
+    from vfc_gpis_ros.tracking.flow import dense_flow
+    from vfc_gpis_ros.tracking.refinement import refined_flow
 
-    return dense_flow(field, shape)
+    return refined_flow(field, before, after) if refined else dense_flow(field, before.shape)

@@ -28,7 +28,7 @@ class MotionSettings(CameraSettings):
     )
     keypoints: str = setting(
         "corners",
-        "corners keep up with video; sift is slower, and bridges wide baselines.",
+        "corners keep up with video; sift is slower, bridges wide baselines, and refines `~/flow`.",
         choices=("corners", "sift"),
         live=True,
     )
