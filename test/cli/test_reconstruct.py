@@ -1,14 +1,19 @@
+import json
+
+import cv2
 import numpy as np
 import pytest
 from cloud_files import write_pcd, write_ply, write_xyz
 from recordings import read_ply, read_summary
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cosine
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.cli.main import main
 from vfc_gpis_ros.messages.poses import inverse, transform
 
 BOX, MUG, ROOM = sim.box(), sim.mug(), sim.room()
+EMPTY_ROOM, CRATE = sim.room(furnished=False), sim.box((4, 3, 2.5)).at(0, 0, 1.25)
 
 
 def reconstruct(out, *arguments):
@@ -25,6 +30,10 @@ def scan(solid, pose):
     return sim.Camera(noise=0.3).render(solid, pose).camera_points().reshape(-1, 3)[::3]
 
 
+def voxel_filtered(points, size):
+    return points[np.unique(np.floor(points / size), axis=0, return_index=True)[1]]
+
+
 def triangles_in(out):
     vertices, data = read_ply(out / "mesh.ply")[0], (out / "mesh.ply").read_bytes()
     count = read_summary(out)["mesh"]["triangles"]
@@ -36,13 +45,13 @@ def areas_of(corners):
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
-def assert_is(out, solid, taken_as, error=0.0005):
+def assert_is(out, solid, taken_as, error=0.0005, outward=0.97):
     """The mesh lies on the solid, and nearly all of its area faces out of it."""
     corners = triangles_in(out)
     areas, middles = areas_of(corners), corners.mean(1)
     is_outward = (areas * solid.normals(middles)).sum(1) > 0
     assert read_summary(out)["files"][0]["taken_as"] == taken_as
-    assert np.average(is_outward, weights=np.linalg.norm(areas, axis=1)) > 0.97
+    assert np.average(is_outward, weights=np.linalg.norm(areas, axis=1)) > outward
     assert np.abs(solid.distance(middles)).mean() < error
 
 
@@ -64,16 +73,102 @@ def test_a_pcd_is_seen_from_its_viewpoint(tmp_path):
     assert_is(tmp_path, BOX, "a scan")
 
 
+VIEWS = {  # the origin, which saw none of them, is behind the surface or off to one side
+    "ball": (sim.sphere().at(0.5, 0, 0), sim.look_from(0.2, target=(0.5, 0, 0))),
+    "box": (BOX.at(0, 0, 0.5), sim.look_from(0.6, elevation=0.9, target=(0, 0, 0.5))),
+    "bowl": (sim.bowl().at(0, 0, 0.8), sim.look_from(0.6, elevation=1.3, target=(0, 0, 0.8))),
+    "corner": (sim.room(furnished=False).at(-5, 0, 0), sim.look_at((-5, 0, 1), (-3, 1.5, 0.5))),
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_a_view_that_was_moved_and_shuffled_is_traced_to_its_sensor(tmp_path, name):
+    solid, pose = VIEWS[name]
+    points = np.random.default_rng(0).permutation(sim.Camera(320, 240).render(solid, pose).points())
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", points)) == 0
+    assert_is(tmp_path, solid, "a scan", error=0.004 if name == "corner" else 0.001)
+    found = read_summary(tmp_path)["files"][0]["viewpoint"] - points.mean(0)
+    assert cosine(found, pose[:3, 3] - points.mean(0)) < 1 - np.cos(np.radians(10))
+
+
+def test_views_that_were_placed_in_one_frame_are_each_a_scan(tmp_path):
+    views = [sim.Camera(320, 240).render(MUG, pose).points() for pose in sim.orbit(3)]
+    paths = [write_xyz(tmp_path / f"{k}.xyz", points) for k, points in enumerate(views)]
+    assert reconstruct(tmp_path, *paths) == 0
+    assert_is(tmp_path, MUG, "a scan")
+
+
+def test_a_thinned_view_is_a_scan_from_its_origin_or_from_the_viewpoint_given(tmp_path, capsys):
+    bowl, pose = sim.bowl(), sim.look_from(0.6, elevation=1.3)
+    points = voxel_filtered(sim.Camera().render(bowl, pose).points(), 0.003)
+    assert (
+        reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", transform(inverse(pose), points))) == 0
+    )
+    assert_is(tmp_path, bowl.moved(inverse(pose)), "a scan", error=0.001)
+    path = write_xyz(tmp_path / "moved.xyz", points)
+    assert reconstruct(tmp_path, path) == 1
+    assert "--viewpoint" in capsys.readouterr().err
+    assert reconstruct(tmp_path, path, "--viewpoint", *pose[:3, 3]) == 0
+    assert_is(tmp_path, bowl, "a scan", error=0.001)
+
+
+def test_a_thinned_table_above_its_origin_faces_up(tmp_path):
+    scene = BOX.at(0, 0, 0.85) | sim.table(0.8)
+    points = sim.Camera(320, 240).render(scene, sim.look_from(0.6, 0.6, 0.9, (0, 0, 0.8))).points()
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", voxel_filtered(points, 0.006))) == 0
+    assert_is(tmp_path, scene, "an open scene", error=0.002)
+
+
 @pytest.mark.parametrize(
     ("solid", "place"),
-    [(BOX, (0, 0, 0)), (BOX, (0, 0, 0.6)), (MUG, (0.5, 0, 0.1)), (sim.ring(), (5e5, 5e6, 0))],
-    ids=["round its origin", "ahead of its origin", "thin-walled", "far away"],
+    [(BOX, (0, 0, 0)), (BOX, (0, 0, 0.6)), (sim.ring(), (5e5, 5e6, 0))],
+    ids=["round its origin", "ahead of its origin", "far away"],
 )
 def test_a_merged_object_is_whole_and_faces_out(tmp_path, solid, place):
     assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", sampled(solid)[0] + place)) == 0
     assert_is(tmp_path, solid.at(*place), "an object")
     gaps = cKDTree(read_ply(tmp_path / "mesh.ply")[0]).query(solid.surface_points(500) + place)[0]
     assert gaps.max() < 1.5 * read_summary(tmp_path)["resolution"]
+
+
+@pytest.mark.parametrize(
+    "solid",
+    [MUG, sim.mug(wall=0.002), sim.bowl(wall=0.002), sim.box((0.15, 0.1, 0.002))],
+    ids=["mug", "thin mug", "bowl", "plate"],
+)
+def test_a_thin_wall_with_no_normals_has_both_its_faces(tmp_path, solid):
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", sampled(solid)[0])) == 0
+    assert_is(tmp_path, solid, "an object", outward=0.95)
+    corners, (points, normals) = triangles_in(tmp_path), sampled(solid, 500, 0.0)
+    nearest = cKDTree(corners.mean(1)).query(points + 0.002 * normals)[1]
+    assert np.mean((areas_of(corners)[nearest] * normals).sum(1) > 0) > 0.95
+
+
+@pytest.mark.parametrize(("kind", "solid"), [("room", EMPTY_ROOM), ("object", CRATE)])
+def test_a_bare_shell_the_size_of_a_room_needs_its_kind(tmp_path, capsys, kind, solid):
+    path = write_xyz(tmp_path / "a.xyz", sampled(solid, noise=0.003)[0])
+    assert reconstruct(tmp_path, path) == 1
+    assert "nothing standing in it" in (said := capsys.readouterr().err) and "--kind" in said
+    assert reconstruct(tmp_path, path, "--kind", kind) == 0
+    assert_is(tmp_path, solid, "a room" if kind == "room" else "an object", error=0.005)
+
+
+def test_one_thing_standing_in_a_small_shell_makes_it_a_room(tmp_path):
+    closet = sim.room((2, 1.4, 2.1), furnished=False) | sim.box((0.4, 0.4, 0.9)).at(0.3, 0, 0.45)
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", sampled(closet, 30_000)[0])) == 0
+    assert_is(tmp_path, closet, "a room", error=0.005)
+
+
+@pytest.mark.parametrize(
+    ("solid", "heights"),
+    [(EMPTY_ROOM, (-1, 2.2)), (CRATE, (0.05, 3)), (CRATE | sim.table(0, 8), (-0.01, 3))],
+    ids=["a room with no ceiling", "a crate with no base", "a crate on the ground"],
+)
+def test_a_large_open_shell_faces_the_sky(tmp_path, solid, heights):
+    points = sampled(solid, 30_000, 0.002)[0]
+    points = points[(heights[0] < points[:, 2]) & (points[:, 2] < heights[1])]
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", points)) == 0
+    assert_is(tmp_path, solid, "an open scene", error=0.01)
 
 
 @pytest.mark.parametrize("top", [2.0, 3.0], ids=["no ceiling", "whole"])
@@ -203,7 +298,7 @@ def test_contacts_shape_the_side_that_a_scan_misses(tmp_path):
 def test_bad_input_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, cause):
     monkeypatch.chdir(tmp_path)
     fog = np.random.default_rng(0).random((2000, 3))
-    clouds = {"few": fog[:20], "fog": fog, "sheet": fog * (1, 1, 0), "box": sampled(BOX, 2000)[0]}
+    clouds = {"few": fog[:20], "fog": fog, "sheet": fog * (0, 1, 1), "box": sampled(BOX, 2000)[0]}
     for name, points in clouds.items():
         write_xyz(tmp_path / f"{name}.xyz", points)
     (tmp_path / "far.csv").write_text("x,y,z\n40,0,50\n")
@@ -225,6 +320,20 @@ def test_real_scans_lie_on_their_reference(tmp_path, shared_data):
     scene.add_triangles(open3d.t.io.read_triangle_mesh(reference))
     vertices = read_ply(tmp_path / "mesh.ply")[0].astype(np.float32)
     assert scene.compute_distance(vertices).numpy().mean() < 0.0002
+
+
+@pytest.mark.parametrize("name", ["7scenes_redkitchen", "apc_shelf", "bigbird_detergent"])
+def test_a_real_view_in_its_worlds_frame_faces_its_camera(tmp_path, shared_data, name):
+    folder = shared_data / "sequences" / name
+    camera = json.loads((folder / "intrinsics.json").read_text())
+    pose = np.loadtxt(folder / "poses.txt")[7, 1:].reshape(4, 4)
+    depth = cv2.imread(str(sorted(folder.glob("depth/*"))[7]), cv2.IMREAD_UNCHANGED) / 1000
+    v, u = np.nonzero(depth > 0.25)
+    rays = (u - camera["cx"]) / camera["fx"], (v - camera["cy"]) / camera["fy"], np.ones(len(u))
+    points = transform(pose, np.column_stack(rays) * depth[v, u, None])
+    assert reconstruct(tmp_path, write_ply(tmp_path / "a.ply", points)) == 0
+    corners = triangles_in(tmp_path)
+    assert np.mean((areas_of(corners) * (pose[:3, 3] - corners[:, 0])).sum(1) > 0) > 0.95
 
 
 @pytest.mark.parametrize("name", ["icub_cleaner", "icub_lego"])

@@ -24,7 +24,7 @@ _VIEWPOINT = re.compile(rb"^VIEWPOINT\s+(\S+)\s+(\S+)\s+(\S+)", re.MULTILINE)
 class Cloud(NamedTuple):
     points: Points  # in the file's order; rows that are not finite are kept
     normals: Array | None
-    origin: Array | None  # the sensor's position, where a PCD file states it
+    origin: Array | None  # the sensor's position, where a PCD file states one but 0 0 0
 
 
 def read_cloud(path: Path) -> Cloud:
@@ -78,5 +78,7 @@ def _read_with_open3d(path: Path) -> Cloud:
         raise ValueError(f"{path} is empty, cut short or damaged. Export it again.")
     normals = columns["normals"].numpy().astype(float) if "normals" in columns else None
     viewpoint = _VIEWPOINT.search(header)
-    origin = np.array([float(number) for number in viewpoint.groups()]) if viewpoint else None
-    return Cloud(columns["positions"].numpy().astype(float), normals, origin)
+    origin = np.array(viewpoint.groups() if viewpoint else (), float)
+    return Cloud(
+        columns["positions"].numpy().astype(float), normals, origin if origin.any() else None
+    )

@@ -11,10 +11,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     add("--resolution", type=float, metavar="M", help="the cell size (default: from the data)")
     add("--poses", type=Path, metavar="TXT", help="a line for each cloud: its pose, row by row")
-    add(
+    seen = parser.add_mutually_exclusive_group()
+    seen.add_argument(
         "--kind",
-        choices=("scan", "object", "room"),
-        help="seen from the sensor's origin, from all round, or from within (default: judged)",
+        choices=("object", "room"),
+        help="a merged cloud was seen from without, or from within (default: judged)",
+    )
+    seen.add_argument(
+        "--viewpoint",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="where the sensor was, in each cloud's own frame (default: from the data)",
     )
     add("--closed", action="store_true", help="infer the unseen side (as for contacts alone)")
 

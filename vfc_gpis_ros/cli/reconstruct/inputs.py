@@ -22,8 +22,13 @@ class Source(NamedTuple):
     rows: int  # in the file
     points: Points
     normals: Array | None  # a zero row is not known
-    origins: Sequence[Array] = ()  # where its sensor may have been, likeliest first
+    pose: Pose = np.eye(4)  # world_from_file
+    viewpoint: Array | None = None  # where the file or the user says that its sensor was
     sigma: Array | None = None
+
+    @property
+    def origin(self) -> Array:
+        return self.pose[:3, 3] if self.viewpoint is None else self.viewpoint
 
     def summary(self, taken_as: str) -> dict[str, Any]:
         dropped = self.rows - len(self.points)
@@ -36,9 +41,12 @@ class Source(NamedTuple):
         }
 
 
-def read_clouds(paths: Sequence[Path], poses_path: Path | None) -> list[Source]:
+def read_clouds(
+    paths: Sequence[Path], poses_path: Path | None, viewpoint: Sequence[float] | None
+) -> list[Source]:
+    origin = None if viewpoint is None else checks.position(viewpoint, "--viewpoint")
     poses = _read_poses(poses_path, len(paths)) if poses_path else [np.eye(4)] * len(paths)
-    return [_placed(path, pose) for path, pose in zip(paths, poses, strict=True)]
+    return [_placed(path, pose, origin) for path, pose in zip(paths, poses, strict=True)]
 
 
 def read_contacts(path: Path) -> Source:
@@ -56,16 +64,17 @@ def read_contacts(path: Path) -> Source:
     return Source(path, len(points), points[usable], normals, sigma=sigma)
 
 
-def _placed(path: Path, pose: Pose) -> Source:
+def _placed(path: Path, pose: Pose, origin: Array | None) -> Source:
     cloud = read_cloud(path)
     x, y, z = cloud.points.T
     usable = _in_reach(cloud.points) & ((x != 0) | (y != 0) | (z != 0))  # zeros are no return
     if not usable.any():
         raise ValueError(f"{path} holds no points but zeros and those beyond 1e9 m.")
     normals = None if cloud.normals is None else _known(cloud.normals[usable]) @ pose[:3, :3].T
-    stated = [cloud.origin] if cloud.origin is not None and cloud.origin.any() else []
-    origins = list(transform(pose, np.array([*stated, np.zeros(3)])))
-    return Source(path, len(usable), transform(pose, cloud.points[usable]), normals, origins)
+    origin = cloud.origin if origin is None else origin
+    viewpoint = None if origin is None else pose[:3] @ np.r_[origin, 1]
+    points = transform(pose, cloud.points[usable])
+    return Source(path, len(usable), points, normals, pose, viewpoint)
 
 
 def _in_reach(vectors: Array) -> Array:

@@ -22,10 +22,14 @@ class Openness(NamedTuple):
     escaped: Array  # the share that leave the cloud's box
     to_hit: Array  # the length of those that hit, counting the others as 0, in box diagonals
     to_exit: Array  # likewise for those that leave, as far as the cloud's convex hull
+    sky: Array  # the share that leave upward
 
 
-def cast_rays(points: Points, normals: Array, resolution: float) -> Openness:
-    """Each point sends rays within 50 degrees of its normal, and as many the opposite way."""
+def cast_rays(points: Points, normals: Array, resolution: float, up: float) -> Openness:
+    """Each point sends rays within 50 degrees of its normal, and as many the opposite way.
+
+    `up` is 1 or -1, along z.
+    """
     low, high = np.quantile(points[thinned(len(points), 20_000)], [0.001, 0.999], axis=0)
     voxel = max(_VOXEL_CELLS * resolution, (high - low).max() / _MOST_VOXELS_A_SIDE)
     shape = ((high - low) / voxel).astype(int) + 3
@@ -33,9 +37,9 @@ def cast_rays(points: Points, normals: Array, resolution: float) -> Openness:
     inside = np.flatnonzero(((places >= 0) & (places < shape)).all(1))
     grid = np.full(shape, -1, np.int32)
     grid[tuple(places[inside].astype(int).T)] = inside
-    found = Openness(*np.zeros((3, len(points), 2)))
+    found = Openness(*np.zeros((4, len(points), 2)))
     count = int(np.clip(_RAYS // len(points), 1, 16))
-    _cast(grid, places, normals, _hull_of(places), resolution / voxel, count, found)
+    _cast(grid, places, normals, _hull_of(places), resolution / voxel, count, up, found)
     return found
 
 
@@ -56,6 +60,7 @@ def _cast(
     hull: Array,
     clearance: float,
     count: int,
+    up: float,
     found: Openness,
 ) -> None:
     share = 1 / count / np.sqrt(grid.shape[0] ** 2 + grid.shape[1] ** 2 + grid.shape[2] ** 2)
@@ -75,6 +80,7 @@ def _cast(
                 else:
                     found.to_exit[index, side] += _to_hull(hull, start, ahead, length) * share
                     found.escaped[index, side] += 1 / count
+                    found.sky[index, side] += (up * ahead[2] > 0) / count
 
 
 @inline

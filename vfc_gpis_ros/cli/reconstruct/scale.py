@@ -42,12 +42,12 @@ def tree_of(points: Points) -> cKDTree:
 def scale_of(points: Points) -> Scale | None:
     """None if the points lie flat in no size of neighbourhood, and so on no surface."""
     some = without_repeats(points[thinned(len(points), _MOST_SURVEYED)])
-    tree, sample = tree_of(some), _spread_over(some)
+    tree, sample = tree_of(some), spread_over(some)
     tried = []
     for count in (count for count in (20, 60, 180, 540) if 4 * count <= len(some)):
         distances, nearest = tree.query(sample, count)
         offsets = some[nearest] - sample[:, None]
-        spreads, axes = _principal(offsets)
+        spreads, axes = principal(offsets)
         thickness = np.median(spreads[:, 0] / spreads[:, 2])
         tried.append((thickness, _noise(offsets @ axes)))
         if thickness < _FLAT:
@@ -59,7 +59,7 @@ def scale_of(points: Points) -> Scale | None:
     return Scale(float(f"{max(*sizes, diagonal(some) / CELLS_ACROSS):.2g}"), noise)
 
 
-def _spread_over(points: Points) -> Points:
+def spread_over(points: Points) -> Points:
     """A sample by area, so that the dense, clean part near a sensor does not speak for all."""
     size = diagonal(points) / _PATCHES_ACROSS or 1.0
     keys = np.floor(points / size) @ _HASH
@@ -69,7 +69,7 @@ def _spread_over(points: Points) -> Points:
     return points[np.searchsorted(ends, ends[-1] * (np.arange(_SAMPLES) + 0.5) / _SAMPLES)]
 
 
-def _principal(offsets: Array) -> tuple[Array, Array]:
+def principal(offsets: Array) -> tuple[Array, Array]:
     """Each neighbourhood's root sums of squares along its axes, least first, and those axes."""
     centred = offsets - offsets.mean(1, keepdims=True)
     squares, axes = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)
@@ -78,7 +78,7 @@ def _principal(offsets: Array) -> tuple[Array, Array]:
 
 def _noise_of_few(offsets: Array) -> float:
     """From planes through a few points, which miss a sparse cloud's detail. Infinite if dense."""
-    spreads = _principal(offsets)[0]
+    spreads = principal(offsets)[0]
     if np.quantile(spreads[:, 0] / spreads[:, 2], 0.25) > _VERY_FLAT:
         return np.inf
     return float(np.quantile(spreads[:, 0], 0.25) / _FEW_QUARTILE_SIGMAS)

@@ -8,9 +8,9 @@ import numpy as np
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.cli.reconstruct.inputs import Source, read_clouds, read_contacts
-from vfc_gpis_ros.cli.reconstruct.kinds import hide_each_other, is_scan
 from vfc_gpis_ros.cli.reconstruct.merged import oriented_surfels
 from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, Scale, diagonal, scale_of
+from vfc_gpis_ros.cli.reconstruct.viewpoints import find_viewpoint, hide_each_other
 from vfc_gpis_ros.cli.results import MESH, Results, describe_mesh, prepare, write_results
 
 _CELLS_ACROSS_CONTACTS, _FEWEST_CELLS = 60, 5
@@ -22,7 +22,7 @@ def reconstruct(options: Namespace) -> None:
         raise ValueError("There is nothing to reconstruct. Give a cloud, or --contacts.")
     if (options.out / MESH).resolve() in [path.resolve() for path in options.clouds]:
         raise ValueError(f"The results would overwrite {options.out / MESH}. Choose another --out.")
-    clouds = read_clouds(options.clouds, options.poses)
+    clouds = read_clouds(options.clouds, options.poses, options.viewpoint)
     contacts = read_contacts(options.contacts) if options.contacts else None
     natural = _natural_scale(clouds, contacts)
     surface = gpis.Surface(natural.resolution if options.resolution is None else options.resolution)
@@ -88,21 +88,14 @@ def _natural_scale(clouds: Sequence[Source], contacts: Source | None) -> Scale:
 def _add_clouds(
     surface: gpis.Surface, clouds: Sequence[Source], options: Namespace, natural: Scale
 ) -> list[dict[str, object]]:
-    """Scans are fused one by one. If most clouds are no scans, all are parts of a merged one."""
-    origins = [_viewpoint(cloud, options.kind, natural.resolution) for cloud in clouds]
-    scans = [(c, origin) for c, origin in zip(clouds, origins, strict=True) if origin is not None]
-    unplaced = [cloud.points for cloud, origin in scans if not origin.any()]
-    are_scans = 2 * len(scans) > len(clouds)
-    may_differ = are_scans and len(unplaced) > 1 and not (options.poses or options.kind)
-    if may_differ and hide_each_other(unplaced, natural.resolution):
-        raise ValueError(
-            "The clouds are scans that hide each other, so each is in its own sensor's frame. "
-            "Give --poses to place them, or --kind if they do share one frame."
-        )
-    if are_scans and (options.poses or len(scans) == len(clouds)):
+    """Scans are fused one by one. Otherwise the clouds are the parts of a merged one."""
+    if origins := _scan_origins(clouds, options, natural.resolution):
         for cloud, origin in zip(clouds, origins, strict=True):
-            surface.add_cloud(cloud.points, cloud.origins[0] if origin is None else origin)
-        return [cloud.summary("a scan") for cloud in clouds]
+            surface.add_cloud(cloud.points, origin)
+        return [
+            {**cloud.summary("a scan"), "viewpoint": origin.tolist()}
+            for cloud, origin in zip(clouds, origins, strict=True)
+        ]
     points = np.concatenate([cloud.points for cloud in clouds])
     stated = [np.zeros_like(c.points) if c.normals is None else c.normals for c in clouds]
     scale = natural._replace(resolution=min(natural.resolution, surface.resolution))
@@ -111,10 +104,23 @@ def _add_clouds(
     return [cloud.summary(kind) for cloud in clouds]
 
 
-def _viewpoint(cloud: Source, kind: str | None, resolution: float) -> Array | None:
-    if kind:
-        return cloud.origins[0] if kind == "scan" else None
-    return next((each for each in cloud.origins if is_scan(cloud.points, each, resolution)), None)
+def _scan_origins(clouds: Sequence[Source], options: Namespace, resolution: float) -> list[Array]:
+    """Where each cloud was seen from, or nothing unless all are scans."""
+    if options.kind or options.viewpoint:
+        return [] if options.kind else [cloud.origin for cloud in clouds]
+    found = [(cloud, find_viewpoint(cloud, resolution)) for cloud in clouds]
+    scans = [(cloud, origin) for cloud, origin in found if origin is not None]
+    if 2 * len(scans) <= len(clouds):
+        return []
+    if options.poses:
+        return [cloud.origin if origin is None else origin for cloud, origin in found]
+    unplaced = [cloud.points for cloud, origin in scans if not origin.any()]
+    if len(unplaced) > 1 and hide_each_other(unplaced, resolution):
+        raise ValueError(
+            "The clouds are scans that hide each other, so each is in its own sensor's frame. "
+            "Give --poses to place them, or --viewpoint 0 0 0 if the sensor stood still."
+        )
+    return [origin for _, origin in scans] if len(scans) == len(clouds) else []
 
 
 def _check_together(clouds: Sequence[Source], contacts: Source) -> None:

@@ -1,0 +1,104 @@
+"""Whether a cloud is one scan, and from where."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.cli.reconstruct.density import Density
+from vfc_gpis_ros.cli.reconstruct.inputs import Source
+from vfc_gpis_ros.cli.reconstruct.kinds import NARROW, fits_no_room, is_ahead
+from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, tree_of, without_repeats
+from vfc_gpis_ros.gpis.neighbours import dot, thinned, unit
+
+_MOST_SURVEYED, _SAMPLES = 150_000, 3000
+_STEEP = 8.0  # depth over width, between two returns that no sensor saw as one surface
+_MOST_HIDDEN = 0.1  # at edges, in a scan; a merged cloud hides a fifth of itself or more
+_MOST_DISAGREEMENT = 0.01
+_EXPLAINED, _CLEARLY_BETTER = 0.6, 0.7  # misfits, over the unevenness and over the other side's
+_VOXEL_UNEVENNESS = 0.3  # a voxel filter leaves less, which may by chance fit a viewpoint
+_REGULAR = 0.2  # the spread of the gaps between rays: 0.1 for a sensor's, 0.8 for random ones
+_SAME_WAY = np.cos(np.radians(12))
+_LEVEL = 0.25  # a spinning lidar's mean ray rises less
+_MOST_OF_SPHERE = 0.65  # and it leaves more than a third of all directions empty
+
+
+def find_viewpoint(cloud: Source, resolution: float) -> Array | None:
+    """The first of these that could have seen all the points: the viewpoint that the file states,
+    the one that its density points to, and its origin if the cloud lies as in a sensor's frame.
+    """
+    points = without_repeats(cloud.points[thinned(len(cloud.points), _MOST_SURVEYED)])
+    origin = cloud.pose[:3, 3]
+    if cloud.viewpoint is not None and _sees_all(points - cloud.viewpoint, resolution):
+        return cloud.viewpoint
+    origin_sees_all = _sees_all(points - origin, resolution)
+    if fitted := _fitted(points, resolution):
+        if origin_sees_all and any(_same_way(points, origin, each) for each in fitted):
+            return origin
+        if len(fitted) == 1:
+            return fitted[0]
+    return origin if origin_sees_all and _is_usual((points - origin) @ cloud.pose[:3, :3]) else None
+
+
+def hide_each_other(scans: Sequence[Points], resolution: float) -> bool:
+    """Whether scans from the origin disagree, as those from different places do."""
+    some = [scan[thinned(len(scan), _MOST_SURVEYED // len(scans))] for scan in scans]
+    alone = np.mean([_hidden_share(scan, resolution) for scan in some])
+    return bool(_hidden_share(np.concatenate(some), resolution) > alone + _MOST_DISAGREEMENT)
+
+
+def _fitted(points: Points, resolution: float) -> list[Array]:
+    """No viewpoint, one, or one on each side where the density cannot tell them apart."""
+    if len(points) < 10 * FEWEST_POINTS:
+        return []
+    density = Density(points)
+    fits = density.fits()
+    best = fits[0]
+    rays = points - best.viewpoint
+    if best.misfit > _EXPLAINED * density.unevenness or not _sees_all(rays, resolution):
+        return []
+    if density.unevenness < _VOXEL_UNEVENNESS and not _is_regular(rays):
+        return []
+    return [fit.viewpoint for fit in fits if _CLEARLY_BETTER * fit.misfit <= best.misfit]
+
+
+def _is_usual(rays: Array) -> bool:
+    """Whether the points lie ahead of a camera, or ahead of a lidar or round it."""
+    some = rays[thinned(len(rays), _SAMPLES)]
+    if is_ahead(some) or is_ahead(-some):
+        return True
+    if fits_no_room(some):
+        return False
+    forward, _, rise = unit(some).mean(0)
+    probes = unit(np.random.default_rng(0).normal(size=(500, 3)))
+    covered = (probes @ unit(some).T).max(1) > np.cos(np.radians(8))
+    return bool(forward > NARROW or (rise < _LEVEL and covered.mean() < _MOST_OF_SPHERE))
+
+
+def _same_way(points: Points, one: Array, other: Array) -> bool:
+    some = points[thinned(len(points), _SAMPLES)]
+    return bool(np.median(dot(unit(some - one), unit(some - other))) > _SAME_WAY)
+
+
+def _sees_all(rays: Array, resolution: float) -> bool:
+    return _hidden_share(rays, resolution) < _MOST_HIDDEN
+
+
+def _is_regular(rays: Array) -> bool:
+    low, middle, high = np.quantile(_next_in_direction(rays)[0], [0.25, 0.5, 0.75])
+    return bool(high - low < _REGULAR * middle)
+
+
+def _hidden_share(rays: Array, resolution: float) -> float:
+    """The share of the returns that lie well behind, or before, the next in direction."""
+    if len(rays) < 2:
+        return 0.0
+    angles, (own, other) = _next_in_direction(rays)
+    return float(np.mean(np.abs(own - other) > np.maximum(_STEEP * angles * own, 2 * resolution)))
+
+
+def _next_in_direction(rays: Array) -> tuple[Array, Array]:
+    """For some rays, the angle to the nearest other, and (2, N) the lengths of both."""
+    directions = unit(rays)
+    angles, nearest = tree_of(directions).query(directions[thinned(len(rays), _SAMPLES)], 2)
+    return angles[:, 1], np.linalg.norm(rays[nearest.T], axis=2)
