@@ -11,7 +11,7 @@ from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
 from vfc_gpis_ros.messages.images import read_depth, write_image
 from vfc_gpis_ros.messages.meshes import coarsened, variance_colours, write_mesh
-from vfc_gpis_ros.pipelines.views import cloud_view, depth_view
+from vfc_gpis_ros.pipelines.surface.views import cloud_view, depth_view
 
 RANGE = 0.02, 100.0
 REPEATS = 20

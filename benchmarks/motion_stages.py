@@ -15,8 +15,8 @@ from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.cli.bags import Record
 from vfc_gpis_ros.cli.players import Player
 from vfc_gpis_ros.messages.wire import SECOND, parse
-from vfc_gpis_ros.pipelines import fields, following, motion, rgbd
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion import fields, pipeline, rgbd, tracks
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.sim.scenes import room_tour, tabletop, turntable
 from vfc_gpis_ros.sim.stream import TYPES, camera_messages
 from vfc_gpis_ros.tracking import guesses, tracker
@@ -26,7 +26,7 @@ RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")
 FIELD, EVERYTHING = ["~/motion"], ["~/motion", "~/flow", "~/overlay", "~/arrows"]
 TRACK = ["/tf", "~/pose", "~/mask"]
 STAGES = {
-    "decoding": [(motion, "read_grey"), (rgbd.RgbdCameras, "decode")],
+    "decoding": [(pipeline, "read_grey"), (rgbd.RgbdCameras, "decode")],
     "corners": [
         (fields, "match_corners"),
         *((guesses, name) for name in ("match_corners", "find_corners", "follow_corners")),
@@ -39,7 +39,7 @@ STAGES = {
     "overlay": [(fields, "draw_matches")],
     "messages": [
         *((fields, name) for name in ("write_motion", "write_arrows", "write_image")),
-        (following.Following, "_publish"),
+        (tracks.Tracks, "_publish"),
     ],
 }
 
@@ -57,7 +57,7 @@ def timed(function, stage, spent):
 def measure(title, scene, topics, outputs, options, **settings):
     camera, spent, frames = sim.Camera(options.width, options.width * 3 // 4), Counter(), []
     types = {f"/{topic}": TYPES[topic] for topic in topics}
-    player = Player(motion.MotionPipeline, MotionSettings(**settings), types, 0)
+    player = Player(pipeline.MotionPipeline, MotionSettings(**settings), types, 0)
     player.wanted = set(outputs)
     for rehearse in player.pipeline.rehearsals():
         rehearse()

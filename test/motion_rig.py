@@ -7,7 +7,7 @@ from drivers import START
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.images import write_image
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
 from vfc_gpis_ros.sim.stream import camera_messages
 
 RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")

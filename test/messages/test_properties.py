@@ -16,7 +16,7 @@ from vfc_gpis_ros.messages.cameras import read_camera
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import TransformBuffer
-from vfc_gpis_ros.pipelines.views import cloud_view
+from vfc_gpis_ros.pipelines.surface.views import cloud_view
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)),

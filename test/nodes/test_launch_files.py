@@ -9,8 +9,8 @@ import yaml
 
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.sim_node import SimulationSettings
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 ROOT = Path(__file__).parents[2]
 LAUNCH_FILES = sorted((ROOT / "launch").glob("*.xml"))

@@ -7,8 +7,8 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_points
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.sim.stream import DEPTH, camera_messages
 
 

@@ -10,7 +10,7 @@ from rig import Rig
 
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 ROUNDS = int(os.environ.get("FUZZ_EXAMPLES", 100))
 KINDS = "clean depth", "32FC1", "compressedDepth", "distortion", "clean cloud", "unordered cloud"

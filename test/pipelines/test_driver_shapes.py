@@ -14,8 +14,8 @@ from scipy.spatial import cKDTree
 
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.wire import SECOND, serialise
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 
 def from_rclpy(message):

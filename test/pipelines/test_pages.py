@@ -6,9 +6,10 @@ import runpy
 from pathlib import Path
 
 from vfc_gpis_ros.messages import clouds, compressed, tf
-from vfc_gpis_ros.pipelines import inbox, requests
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines import inbox
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
+from vfc_gpis_ros.pipelines.surface import requests
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.vfc.pairs import MAX_MATCHES
 
 ROOT = Path(__file__).parents[2]

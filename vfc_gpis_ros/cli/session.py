@@ -19,10 +19,10 @@ from vfc_gpis_ros.cli.routing import Routing
 from vfc_gpis_ros.cli.topics import listing
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.wire import IMAGE, SECOND, Stamp, parse
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 
 _NODES = {"gpis": SurfaceSettings, "vfc": MotionSettings}
 _PICK_TOPIC = "/vfc/first_mask"

@@ -4,7 +4,7 @@ from functools import partial
 
 from vfc_gpis_ros.nodes.pipeline_node import serve
 from vfc_gpis_ros.nodes.process import run
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 
 def main() -> None:

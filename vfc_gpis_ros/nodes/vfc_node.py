@@ -4,7 +4,7 @@ from functools import partial
 
 from vfc_gpis_ros.nodes.pipeline_node import serve
 from vfc_gpis_ros.nodes.process import run
-from vfc_gpis_ros.pipelines.motion import MotionPipeline
+from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
 
 
 def main() -> None:

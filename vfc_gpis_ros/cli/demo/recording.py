@@ -11,8 +11,8 @@ from vfc_gpis_ros.cli.bags import BagWriter, Record, full_name
 from vfc_gpis_ros.cli.players import Player, Published
 from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.messages.wire import SECOND, parse
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.sim import scenes
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot

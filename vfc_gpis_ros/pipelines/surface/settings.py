@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 from vfc_gpis_ros.pipelines.calibrations import CameraSettings
 from vfc_gpis_ros.pipelines.settings import Settings, setting
-from vfc_gpis_ros.pipelines.touch_settings import CropSettings, PlannerSettings, TouchSettings
+from vfc_gpis_ros.pipelines.surface.touch_settings import (
+    CropSettings,
+    PlannerSettings,
+    TouchSettings,
+)
 
 MAX_RANGE = 1000.0
 MIN_RESOLUTION = 1e-5

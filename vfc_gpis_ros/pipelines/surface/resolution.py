@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vfc_gpis_ros.pipelines.surface_settings import MIN_RESOLUTION
-from vfc_gpis_ros.pipelines.views import View
+from vfc_gpis_ros.pipelines.surface.settings import MIN_RESOLUTION
+from vfc_gpis_ros.pipelines.surface.views import View
 
 _CELLS_TO_RANGE = 125  # about four pixels of a VGA depth camera to a cell
 _CELLS_TO_WIDTH = 80  # at least, across a scan of one small object

@@ -10,10 +10,10 @@ from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights, largest_plane
 from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.wire import frame_name
 from vfc_gpis_ros.pipelines.ports import Received
-from vfc_gpis_ros.pipelines.scene import Scene
-from vfc_gpis_ros.pipelines.sensors import Cut
-from vfc_gpis_ros.pipelines.touch_settings import Capsule
-from vfc_gpis_ros.pipelines.views import View
+from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.pipelines.surface.sensors import Cut
+from vfc_gpis_ros.pipelines.surface.touch_settings import Capsule
+from vfc_gpis_ros.pipelines.surface.views import View
 
 _PLANE_SAMPLES = 20_000
 

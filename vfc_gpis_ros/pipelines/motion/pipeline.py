@@ -10,13 +10,13 @@ from vfc_gpis_ros.messages.images import read_grey
 from vfc_gpis_ros.messages.motion import read_matches
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, frame_of
-from vfc_gpis_ros.pipelines import fields
-from vfc_gpis_ros.pipelines.fields import FIELD_OUTPUTS, Fields, Picture
-from vfc_gpis_ros.pipelines.following import Following
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion import fields
+from vfc_gpis_ros.pipelines.motion.fields import FIELD_OUTPUTS, Fields, Picture
+from vfc_gpis_ros.pipelines.motion.rgbd import Pair, RgbdCameras
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion.tracks import Tracks
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service, Work
-from vfc_gpis_ros.pipelines.rgbd import Pair, RgbdCameras
 from vfc_gpis_ros.tracking import fpfh, tracker
 from vfc_gpis_ros.tracking.features import Features, match_features
 
@@ -31,7 +31,7 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def __init__(self, settings: MotionSettings, host: Host) -> None:
         self.settings, self.host = settings, host
         self._cameras, self._fields = RgbdCameras(self), Fields(self)
-        self._following = Following(self) if settings.track else None
+        self._tracks = Tracks(self) if settings.track else None
         self._pictures: dict[int, Picture] = {}  # the latest of each topic, as are the clouds
         self._clouds: dict[int, Features] = {}
         self._voxel = settings.voxel
@@ -48,30 +48,30 @@ class MotionPipeline(Pipeline[MotionSettings]):
             sensor("matches", settings.matches_topics, (CLOUD,), _in_turn(self._use_matches)),
         ]
         outputs = FIELD_OUTPUTS
-        if self._following:
-            inputs, outputs = self._following.inputs + inputs, outputs + self._following.outputs
+        if self._tracks:
+            inputs, outputs = self._tracks.inputs + inputs, outputs + self._tracks.outputs
         super().__init__(settings, host, inputs, outputs, [Service("~/reset", self._reset)])
 
     def rehearsals(self) -> Sequence[Callable[[], object]]:
-        tracking = [gpis.REHEARSALS[0], tracker.warm_up] if self._following else []
+        tracking = [gpis.REHEARSALS[0], tracker.warm_up] if self._tracks else []
         clouds = [fpfh.import_open3d] if self.settings.points_topics else []
         return [vfc.warm_up, fields.warm_up, *tracking, *clouds]
 
     def status(self) -> dict[str, Any]:
-        return self._fields.status() | (self._following.status() if self._following else {})
+        return self._fields.status() | (self._tracks.status() if self._tracks else {})
 
     def problems(self) -> list[str]:
-        tracking = self._following.problem if self._following else ""
+        tracking = self._tracks.problem if self._tracks else ""
         return [text for text in (tracking, self._fields.problem, self._why_flat) if text]
 
     def has_output(self) -> bool:
-        if self._following:
-            return self._following.counts["frames tracked"] > 0
+        if self._tracks:
+            return self._tracks.counts["frames tracked"] > 0
         return super().has_output()
 
     def advice(self) -> list[str]:
-        if self._following and self._following.problem and not self.has_output():
-            return [self._following.problem]
+        if self._tracks and self._tracks.problem and not self.has_output():
+            return [self._tracks.problem]
         return super().advice()
 
     def _take_depth(self, depth: Received) -> Work | None:
@@ -107,8 +107,8 @@ class MotionPipeline(Pipeline[MotionSettings]):
 
     def _use_pair(self, pair: Pair) -> None:
         shot = self._cameras.decode(pair)
-        if self._following and self._is_tracked(pair.depth):
-            self._following.use(shot)
+        if self._tracks and self._is_tracked(pair.depth):
+            self._tracks.use(shot)
         if pair.image and shot.raw_grey is not None:
             picture = Picture(self.stamp(pair.image), shot.colour_frame, shot.raw_grey, shot)
             self._advance(pair.image.place, picture)
@@ -116,7 +116,7 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def _advance(self, place: int, picture: Picture) -> None:
         before, self._pictures[place] = self._pictures.get(place), picture
         # While tracking, /diagnostics tells of the track, and so needs no field.
-        if before and (not self._following or self._fields.are_read):
+        if before and (not self._tracks or self._fields.are_read):
             self._fields.between(before, picture)
 
     def _use_cloud(self, cloud: Received) -> None:
@@ -138,8 +138,8 @@ class MotionPipeline(Pipeline[MotionSettings]):
     def _reset(self) -> str:
         self._pictures.clear()
         self._clouds.clear()
-        if self._following:
-            self._following.reset()
+        if self._tracks:
+            self._tracks.reset()
         return "Forgot the earlier frames, and what was tracked."
 
     def _is_tracked(self, received: Received) -> bool:

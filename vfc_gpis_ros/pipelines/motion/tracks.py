@@ -9,11 +9,11 @@ from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import POSE, write_pose
 from vfc_gpis_ros.messages.poses import inverse, write_tf
 from vfc_gpis_ros.messages.wire import IMAGE, IMAGES, POINT, SECOND, TF, frame_name
-from vfc_gpis_ros.pipelines import picks
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion import picks
+from vfc_gpis_ros.pipelines.motion.rgbd import Shot
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received
-from vfc_gpis_ros.pipelines.rgbd import Shot
 from vfc_gpis_ros.tracking.alignment import twist_in
 from vfc_gpis_ros.tracking.sighting import Sighting
 from vfc_gpis_ros.tracking.tracker import Tracker
@@ -22,7 +22,7 @@ RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
 _REPEAT_WARNING = 2.0  # seconds
 
 
-class Following:
+class Tracks:
     def __init__(self, pipeline: Pipeline[MotionSettings]) -> None:
         settings = pipeline.settings
         self.inputs = [

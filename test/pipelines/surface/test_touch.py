@@ -12,7 +12,7 @@ from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
 from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import tabletop

@@ -11,9 +11,9 @@ from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.touch import read_place
 from vfc_gpis_ros.messages.wire import Message, Stamp, frame_name, frame_of, stamp_of
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion.rgbd import Shot
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
-from vfc_gpis_ros.pipelines.rgbd import Shot
 from vfc_gpis_ros.tracking.picking import pick_box, pick_point, pick_region
 
 

@@ -7,7 +7,7 @@ from drivers import START, camera_info, cloud, image, millimetres, tf
 from rig import Rig
 
 from vfc_gpis_ros.messages import wire
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 
 def advice(sent, publishers=(), **settings):

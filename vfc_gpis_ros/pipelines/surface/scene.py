@@ -10,8 +10,8 @@ from vfc_gpis_ros.messages.tf import TIME_JUMP
 from vfc_gpis_ros.messages.wire import Stamp, frame_name
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
-from vfc_gpis_ros.pipelines.stillness import Stillness
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.stillness import Stillness
 
 MEGABYTE = 2**20
 UNNAMED_FRAME = "unnamed"

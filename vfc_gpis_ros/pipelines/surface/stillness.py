@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vfc_gpis_ros.pipelines.views import View
+from vfc_gpis_ros.pipelines.surface.views import View
 
 _SAMPLES = 2000
 _REACH = 2.0  # cells, between a point and the same point seen again

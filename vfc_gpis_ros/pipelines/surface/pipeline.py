@@ -9,17 +9,17 @@ from vfc_gpis_ros import gpis
 from vfc_gpis_ros.messages import meshes
 from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
-from vfc_gpis_ros.pipelines import crop, views
-from vfc_gpis_ros.pipelines.displays import Displays
-from vfc_gpis_ros.pipelines.fingers import Fingers
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
-from vfc_gpis_ros.pipelines.planning import Planning
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
-from vfc_gpis_ros.pipelines.requests import Requests
-from vfc_gpis_ros.pipelines.scene import Scene
-from vfc_gpis_ros.pipelines.sensors import Sensors
-from vfc_gpis_ros.pipelines.storage import Storage
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface import crop, views
+from vfc_gpis_ros.pipelines.surface.displays import Displays
+from vfc_gpis_ros.pipelines.surface.fingers import Fingers
+from vfc_gpis_ros.pipelines.surface.planning import Planning
+from vfc_gpis_ros.pipelines.surface.requests import Requests
+from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.pipelines.surface.sensors import Sensors
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.storage import Storage
 
 _MAX_TRACKING_GAP = SECOND // 5  # a longer silence means that the tracker was lost
 _MAX_PUBLISHING_SHARE = 0.5  # of the time, so that a large map leaves the rest for input

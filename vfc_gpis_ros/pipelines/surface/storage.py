@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vfc_gpis_ros import gpis
-from vfc_gpis_ros.pipelines.scene import MEGABYTE, Scene
+from vfc_gpis_ros.pipelines.surface.scene import MEGABYTE, Scene
 
 
 class Storage:

@@ -9,7 +9,7 @@ from rig import Rig
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 TOP = 0.05  # of the box
 

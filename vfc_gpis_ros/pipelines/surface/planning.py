@@ -2,10 +2,10 @@
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.messages import planning
-from vfc_gpis_ros.pipelines.displays import Product
 from vfc_gpis_ros.pipelines.ports import SET_BOOL, Service
-from vfc_gpis_ros.pipelines.scene import Scene
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.displays import Product
+from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 
 
 class Planning:

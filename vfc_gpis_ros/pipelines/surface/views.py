@@ -8,7 +8,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
-from vfc_gpis_ros.pipelines.surface_settings import MAX_RANGE
+from vfc_gpis_ros.pipelines.surface.settings import MAX_RANGE
 
 _PINHOLE_SAMPLES, _MIN_PINHOLE_SAMPLES = 1500, 30
 _PINHOLE_TOLERANCE = 0.05  # pixels

@@ -6,7 +6,7 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.pipelines.wrench import Fingertip
+from vfc_gpis_ros.pipelines.surface.wrench import Fingertip
 
 RATE, RADIUS = 500, 0.01
 CENTRE, LEVEL = np.array([0, 0, 0.1]), np.eye(3)

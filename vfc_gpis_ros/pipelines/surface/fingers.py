@@ -22,12 +22,12 @@ from vfc_gpis_ros.messages.wire import (
     frame_of,
 )
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
-from vfc_gpis_ros.pipelines.crop import Crop
-from vfc_gpis_ros.pipelines.gel import Gel
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service
-from vfc_gpis_ros.pipelines.scene import Scene
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
-from vfc_gpis_ros.pipelines.wrench import Fingertip
+from vfc_gpis_ros.pipelines.surface.crop import Crop
+from vfc_gpis_ros.pipelines.surface.gel import Gel
+from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.wrench import Fingertip
 
 _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
 

@@ -12,7 +12,7 @@ from vfc_gpis_ros.messages.images import read_depth, read_grey
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
 from vfc_gpis_ros.tracking.view import View

@@ -9,7 +9,7 @@ from rig import Rig
 from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.wire import SECOND
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 MOUNT = sim.pose((0.1, 0, 0.05), (0, 0.3, 0))
 

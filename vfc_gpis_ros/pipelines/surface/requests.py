@@ -9,7 +9,7 @@ from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.touch import read_places
 from vfc_gpis_ros.messages.wire import CLOUD, Message, frame_of, stamp_of
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received, Work
-from vfc_gpis_ros.pipelines.scene import Scene
+from vfc_gpis_ros.pipelines.surface.scene import Scene
 
 MAX_QUERY_POINTS = 2**22
 RESULT_TOPIC = "~/query_result"

@@ -15,12 +15,12 @@ from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
-from vfc_gpis_ros.pipelines.masks import Masks, fitted
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
-from vfc_gpis_ros.pipelines.resolution import choose_resolution
-from vfc_gpis_ros.pipelines.scene import UNNAMED_FRAME, Scene
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
-from vfc_gpis_ros.pipelines.views import View, cloud_view, depth_view
+from vfc_gpis_ros.pipelines.surface.masks import Masks, fitted
+from vfc_gpis_ros.pipelines.surface.resolution import choose_resolution
+from vfc_gpis_ros.pipelines.surface.scene import UNNAMED_FRAME, Scene
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.views import View, cloud_view, depth_view
 
 # Gives the part of a view's mask to keep. A filter makes one for a frame, and may wait for TF.
 Cut: TypeAlias = Callable[[View], Array]

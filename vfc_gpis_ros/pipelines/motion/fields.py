@@ -13,10 +13,10 @@ from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import write_arrows, write_motion
 from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGE, MARKER, Stamp
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion.rgbd import Shot
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Output
-from vfc_gpis_ros.pipelines.rgbd import Shot
 from vfc_gpis_ros.tracking.corners import match_corners
 from vfc_gpis_ros.tracking.features import Features, match_features
 from vfc_gpis_ros.tracking.lifting import fit_lifted

@@ -10,8 +10,8 @@ from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_mask
 from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
-from vfc_gpis_ros.pipelines.motion_settings import MotionSettings
-from vfc_gpis_ros.pipelines.surface import SurfacePipeline
+from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
+from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 
 EYE, BOX, TABLE = sim.look_from(0.5, 0.35), sim.box(), sim.table(-0.05)
 MOTIONS = [sim.pose((0, 0.002 * n, 0), (0, 0, 0.06 * n)) for n in range(12)]

@@ -12,7 +12,7 @@ from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.wire import IMAGES, SECOND, Message, stamp_of
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Received
-from vfc_gpis_ros.pipelines.surface_settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 
 _KEPT = 64  # masks for each topic, since a mask may come before its frame
 _LOOK_PERIOD = 1.0  # seconds between looks for a mask's publisher
