@@ -25,7 +25,7 @@ INNER = "from vfc_gpis_ros.compiled import inline\n@inline\ndef number():\n    r
 def test_a_kernel_is_cached_until_a_file_that_it_imports_changes(tmp_path):
     package = tmp_path / "vfc_gpis_ros"
     package.mkdir()
-    for name in "__init__.py", "arrays.py", "compiled.py":
+    for name in "__init__.py", "arrays.py", "compiled.py", "numba_hooks.py":
         shutil.copy(Path(vfc_gpis_ros.__file__).with_name(name), package)
     (package / "outer.py").write_text(OUTER)
 

@@ -1,6 +1,10 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
+
+import psutil
 
 JOBS = """
 import os, pathlib, time
@@ -19,7 +23,8 @@ def first():
 
 def second():
     two()
-    pathlib.Path("rehearsed").write_text(str(os.getpid()))
+    pathlib.Path("pid").write_text(str(os.getpid()))
+    os.rename("pid", "rehearsed")
     time.sleep(600)
 """
 MAIN = """
@@ -31,20 +36,33 @@ with head_start(jobs.first, jobs.second):
     helpers = len(psutil.Process().children())
     while helpers and not os.path.exists("rehearsed"):
         time.sleep(0.05)
+    if "die" in sys.argv:
+        os._exit(0)
     print(helpers, jobs.two(), sum(jobs.two.stats.cache_hits.values()))
 print(len(psutil.Process().children()))
 """
 
 
+def run(folder, *arguments):
+    (folder / "main.py").write_text(MAIN)
+    if not (folder / "jobs.py").exists():
+        (folder / "jobs.py").write_text(JOBS)
+    settings = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache"), "NUMBA_NUM_THREADS": "2"}
+    command = sys.executable, "main.py", *arguments
+    output = subprocess.check_output(command, cwd=folder, env=settings, timeout=300)
+    return [int(word) for word in output.split()]
+
+
 def test_another_process_compiles_ahead_but_only_on_a_cold_cache(tmp_path):
-    (tmp_path / "jobs.py").write_text(JOBS)
-    (tmp_path / "main.py").write_text(MAIN)
-    settings = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_NUM_THREADS": "2"}
+    helpers, result, cache_hits, leftovers = zip(run(tmp_path), run(tmp_path), strict=True)
+    assert (helpers, result, cache_hits, leftovers) == ((1, 0), (2, 2), (1, 1), (0, 0))
 
-    def helpers_result_hits_and_leftovers():
-        command = sys.executable, "main.py"
-        output = subprocess.check_output(command, cwd=tmp_path, env=settings, timeout=300)
-        return [int(word) for word in output.split()]
 
-    assert helpers_result_hits_and_leftovers() == [1, 2, 1, 0]
-    assert helpers_result_hits_and_leftovers() == [0, 2, 1, 0]
+def test_it_ends_with_a_parent_that_dies(tmp_path):
+    run(tmp_path, "die")
+    deadline = time.monotonic() + 60
+    with suppress(psutil.NoSuchProcess):
+        helper = psutil.Process(int((tmp_path / "rehearsed").read_text()))
+        while helper.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

@@ -1,21 +1,15 @@
 """How the hot loops are compiled, cached and spread over the cores."""
 
-import gc
-import hashlib
 import os
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.numba_hooks import KernelCache, KernelCompiler, PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Job = TypeVar("Job")
@@ -29,43 +23,14 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_HIDDEN: dict[str, Any] = {"no_cpython_wrapper": True}
+_HIDDEN: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 _MERGED: dict[str, Any] = {**_HIDDEN, "forceinline": True, "_nrt": False}
-_OBJECTS_PER_COLLECTION = 500_000
-_PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(r"^from vfc_gpis_ros([\w.]*) import (.*)", re.MULTILINE)
-
-
-class _Cache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # numba watches only the function's own file, and would keep stale code from the others.
-        # It also unpickles a stale index, whose types may be gone, so each version has its own.
-        stamp = _fingerprint(Path(function.__code__.co_filename))
-        name = f"{self._impl.filename_base}.{stamp[:12]}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba's own first imports all that compiling needs, which slows every start."""
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
-
-
-class _Compiler(Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        """At its usual pace, Python's garbage collector would take a quarter of the time."""
-        usual = gc.get_threshold()
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        try:
-            return super().compile_extra(func)
-        finally:
-            gc.set_threshold(*usual)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    compiled = numba.njit(**_OPTIONS, pipeline_class=_Compiler)(function)
-    compiled._cache = _Cache(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -104,19 +69,3 @@ def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(max(core_count() - 1, 1), thread_name_prefix="vfc_gpis")
-
-
-@cache
-def _fingerprint(path: Path) -> str:
-    """A hash of a source file, the package's files that it imports, and the compiler's settings."""
-    source = path.read_text(encoding="utf-8")
-    files = []
-    for dotted, names in _IMPORT.findall(source):
-        place = _PACKAGE.joinpath(*dotted.split("."))
-        modules = (
-            [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else [place]
-        )
-        files += [module.with_suffix(".py") for module in modules]
-    imported = [_fingerprint(file) for file in files if file.exists()]
-    checks = str(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
-    return hashlib.sha256("".join([source, *imported, checks]).encode()).hexdigest()

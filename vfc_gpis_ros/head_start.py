@@ -11,10 +11,12 @@ from numba.core import event
 from vfc_gpis_ros.compiled import core_count
 
 MOST_PROCESSES = 3  # each takes about 400 MB
+# Its input closes when the process that started it ends, however that happens.
 _PROGRAM = """
 import sys
 sys.path[:] = {paths!r}
-import pkgutil
+import os, pkgutil, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
 for name in sys.argv[1:]:
     pkgutil.resolve_name(name)()
 """
@@ -34,7 +36,7 @@ def head_start(*rehearsals: Callable[[], object]) -> Iterator[None]:
     finally:
         for process in helpers.processes or ():
             process.kill()
-            process.wait()
+            process.communicate()
 
 
 class _Helpers(event.Listener):
@@ -55,7 +57,7 @@ def _rehearse(names: Sequence[str]) -> "subprocess.Popen[bytes]":
     """A failure stays silent: the block meets it too, or else compiles for itself."""
     return subprocess.Popen(
         [sys.executable, "-c", _PROGRAM.format(paths=sys.path), *names],
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
