@@ -9,7 +9,7 @@ from harness import LATCHED, RELIABLE, Client, stay_on_loopback
 from rosbags.rosbag2 import Reader
 
 from vfc_gpis_ros.cli.bags import Bag
-from vfc_gpis_ros.cli.topics import camera_info_for, role_of
+from vfc_gpis_ros.cli.replay.topics import camera_info_for, role_of
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.sim.scenes import room_tour
 from vfc_gpis_ros.sim.stream import CLOUDS, DEPTH

@@ -13,7 +13,7 @@ import cv2
 
 from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.cli.bags import Record
-from vfc_gpis_ros.cli.players import Player
+from vfc_gpis_ros.cli.replay.players import Player
 from vfc_gpis_ros.messages.wire import SECOND, parse
 from vfc_gpis_ros.pipelines.motion import fields, pipeline, rgbd, tracks
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings

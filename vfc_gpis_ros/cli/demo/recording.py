@@ -8,7 +8,7 @@ import numpy as np
 from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.arrays import Points, Pose
 from vfc_gpis_ros.cli.bags import BagWriter, Record, full_name
-from vfc_gpis_ros.cli.players import Player, Published
+from vfc_gpis_ros.cli.replay.players import Player, Published
 from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.messages.wire import SECOND, parse
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline

@@ -14,8 +14,8 @@ from vfc_gpis_ros.cli import replay as replay_command
 from vfc_gpis_ros.cli.bags import BagWriter
 from vfc_gpis_ros.cli.demo.pictures import draw_all
 from vfc_gpis_ros.cli.demo.recording import SCENE, SETTINGS, Recording, Stage
+from vfc_gpis_ros.cli.replay.session import replay
 from vfc_gpis_ros.cli.results import REPORT, Results, write_results
-from vfc_gpis_ros.cli.session import replay
 from vfc_gpis_ros.tracking.features import match_features
 from vfc_gpis_ros.tracking.sift import sift_features
 

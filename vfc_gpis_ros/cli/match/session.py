@@ -10,8 +10,8 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.cli.match_inputs import Pair, read_pair
-from vfc_gpis_ros.cli.match_pictures import flow_colours, on_blank, side_by_side
+from vfc_gpis_ros.cli.match.inputs import Pair, read_pair
+from vfc_gpis_ros.cli.match.pictures import flow_colours, on_blank, side_by_side
 from vfc_gpis_ros.cli.results import Results, prepare, write_results
 from vfc_gpis_ros.tracking.flow import cloud_flow, dense_flow
 from vfc_gpis_ros.tracking.fpfh import THRESHOLD_VOXELS

@@ -8,8 +8,8 @@ from contextlib import suppress
 from tqdm import tqdm
 
 from vfc_gpis_ros.cli.bags import Bag, Record
-from vfc_gpis_ros.cli.collector import Collector
-from vfc_gpis_ros.cli.players import Player, Response
+from vfc_gpis_ros.cli.replay.collector import Collector
+from vfc_gpis_ros.cli.replay.players import Player, Response
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CAMERA_INFO, SECOND, TF, Stamp, parse
 

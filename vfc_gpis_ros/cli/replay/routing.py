@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from vfc_gpis_ros.cli.bags import Bag, full_name
-from vfc_gpis_ros.cli.params import Values
-from vfc_gpis_ros.cli.topics import camera_info_for, frame_in, listing, role_of
+from vfc_gpis_ros.cli.replay.params import Values
+from vfc_gpis_ros.cli.replay.topics import camera_info_for, frame_in, listing, role_of
 from vfc_gpis_ros.pipelines.advice import is_ours
 from vfc_gpis_ros.pipelines.settings import Settings
 

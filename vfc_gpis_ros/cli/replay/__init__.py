@@ -34,6 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from vfc_gpis_ros.cli.session import replay
+    from vfc_gpis_ros.cli.replay.session import replay
 
     replay(options)

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.cli.bags import Bag, BagWriter, Record
-from vfc_gpis_ros.cli.collector import Collector
-from vfc_gpis_ros.cli.params import read_values
-from vfc_gpis_ros.cli.playback import play
-from vfc_gpis_ros.cli.players import Player
+from vfc_gpis_ros.cli.replay.collector import Collector
+from vfc_gpis_ros.cli.replay.params import read_values
+from vfc_gpis_ros.cli.replay.playback import play
+from vfc_gpis_ros.cli.replay.players import Player
+from vfc_gpis_ros.cli.replay.routing import Routing
+from vfc_gpis_ros.cli.replay.topics import listing
 from vfc_gpis_ros.cli.results import Results, describe_mesh, prepare, write_results
-from vfc_gpis_ros.cli.routing import Routing
-from vfc_gpis_ros.cli.topics import listing
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.wire import IMAGE, SECOND, Stamp, parse
 from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline

@@ -6,7 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from vfc_gpis_ros.cli.bags import BagWriter, Record
-from vfc_gpis_ros.cli.players import Player, Published, Response
+from vfc_gpis_ros.cli.replay.players import Player, Published, Response
 from vfc_gpis_ros.cli.results import MOTION, MotionFile, Results
 from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_colour
