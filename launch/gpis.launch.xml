@@ -4,6 +4,7 @@
   <arg name="resolution" default="" description="The cell size in metres, if not as in the parameter file"/>
   <arg name="track" default="false" description="Whether the map is fixed to what vfc_node tracks"/>
   <arg name="use_sim_time" default="false" description="Whether time comes from /clock"/>
+  <arg name="rviz" default="false" description="Whether to open RViz"/>
   <arg name="points" default="points" description="PointCloud2 from a camera or lidar"/>
   <arg name="depth" default="depth/image" description="Depth Image or CompressedImage"/>
   <arg name="depth_info" default="depth/camera_info" description="CameraInfo of the depth"/>
@@ -30,4 +31,5 @@
     <remap from="contacts" to="$(var contacts)"/>
     <remap from="wrench" to="$(var wrench)"/>
   </node>
+  <include file="$(find-pkg-share vfc_gpis_ros)/launch/rviz.launch.xml" if="$(var rviz)"/>
 </launch>

@@ -13,5 +13,4 @@
       <arg name="mask" value="vfc/mask"/>
     </include>
   </group>
-  <include file="$(find-pkg-share vfc_gpis_ros)/launch/rviz.launch.xml" if="$(var rviz)"/>
 </launch>

@@ -107,9 +107,10 @@ def test_rviz_shows_every_output_that_it_can_with_matching_qos(pipelines):
     assert shown == showable
 
 
-def test_the_recipes_hold_valid_settings_and_arguments():
-    text = (ROOT / "docs/recipes.md").read_text().replace("\\\n", "")
-    files = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+def test_the_docs_hold_valid_settings_and_arguments():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "".join(page.read_text() for page in pages).replace("\\\n", "")
+    files = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)
     commands = re.findall(r"ros2 launch vfc_gpis_ros (\S+)(.*)", text)
     assert files and commands
     for key, section in (item for each in files for item in yaml.safe_load(each).items()):
