@@ -1,7 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 
 from vfc_gpis_ros.cli.clouds import read_cloud
+from vfc_gpis_ros.cli.images import read_grey, read_mask
 from vfc_gpis_ros.cli.tables import read_table
 
 POINTS = np.array([[0.5, -1.25, 2], [3, 4, 5e3]])
@@ -37,6 +39,30 @@ def written(folder, name, content):
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     table = read_table(written(tmp_path, "a.csv", text), ("x", "target_x"), ("z",))
     assert {k: v.tolist() for k, v in table.items()} == {"x": [0.5, 1000], "target_x": [-2, 4.25]}
+
+
+def test_a_long_table_is_read_past_its_odd_rows_and_names_a_bad_line(tmp_path):
+    rows = [f"a,{k}.5,{-k}" for k in range(9000)]
+    rows[2500:2500] = ["# a,1,2", "", "note,x,y"]
+    rows[4500] = rows[4500].replace("a", '"two\nlines"')
+    table = read_table(written(tmp_path, "a.csv", "\n".join(["note,x,y", *rows])), ("y", "x"))
+    assert np.array_equal([table["x"], table["y"]], [np.arange(9000) + 0.5, -np.arange(9000)])
+    rows[8000] = "a,1,oops"
+    with pytest.raises(ValueError, match='line 8003: "y"'):
+        read_table(written(tmp_path, "a.csv", "\n".join(["note,x,y", *rows])), ("y", "x"))
+
+
+def test_a_hot_pixel_does_not_flatten_a_16_bit_image(tmp_path):
+    image = np.tile(np.arange(1000, 1200, dtype=np.uint16), (100, 1))
+    image[5, 5] = 65535
+    cv2.imwrite(str(tmp_path / "a.png"), image)
+    assert read_grey(tmp_path / "a.png")[0] == pytest.approx(np.linspace(0, 255, 200), abs=2)
+
+
+@pytest.mark.parametrize("background", [(0, 0, 0, 255), (255, 255, 255, 0)])
+def test_a_masks_background_is_black_or_transparent(tmp_path, background):
+    cv2.imwrite(str(tmp_path / "a.png"), np.uint8([[background, (0, 0, 200, 255)]]))
+    assert read_mask(tmp_path / "a.png").tolist() == [[False, True]]
 
 
 def test_an_optional_cell_may_be_empty(tmp_path):

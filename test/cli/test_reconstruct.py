@@ -236,12 +236,21 @@ def test_a_coarser_resolution_keeps_the_sides(tmp_path):
     assert_is(tmp_path, MUG, "an object")
 
 
-def test_an_unknown_side_is_an_error_that_kind_settles(tmp_path, capsys):
-    path = write_xyz(tmp_path / "millimetres.xyz", 1000 * sampled(BOX)[0])
-    assert reconstruct(tmp_path, path) == 1
-    assert "--kind" in capsys.readouterr().err
-    assert reconstruct(tmp_path, path, "--kind", "object") == 0
-    assert_is(tmp_path, sim.box((80, 60, 100)), "an object", error=0.5)
+def test_millimetres_are_asked_about_and_then_give_metres(tmp_path, capsys):
+    poses = sim.orbit(2)
+    paths = [write_xyz(tmp_path / f"{k}.xyz", 1000 * scan(BOX, p)) for k, p in enumerate(poses)]
+    np.savetxt(tmp_path / "a.txt", [(pose[:3] * (1, 1, 1, 1000)).ravel() for pose in poses])
+    np.savetxt(tmp_path / "a.csv", 1000 * sampled(BOX, 200)[0], header="x y z")
+    merged = write_xyz(tmp_path / "a.xyz", 1000 * sampled(BOX)[0])
+    for taken_as, arguments in (
+        ("a scan", [*paths, "--poses", tmp_path / "a.txt"]),
+        ("an object", [merged]),
+        ("contacts", ["--contacts", tmp_path / "a.csv"]),
+    ):
+        assert reconstruct(tmp_path, *arguments) == 1
+        assert "--unit mm" in capsys.readouterr().err
+        assert reconstruct(tmp_path, *arguments, "--unit", "mm") == 0
+        assert_is(tmp_path, BOX, taken_as, error=0.002)
 
 
 def test_scans_from_several_places_need_their_poses(tmp_path, capsys):
@@ -288,7 +297,7 @@ def test_contacts_shape_the_side_that_a_scan_misses(tmp_path):
         ("box.xyz --resolution 0.00001", "resolution"),
         ("box.xyz --resolution 2", "too coarse"),
         ("box.xyz --resolution -1", "resolution"),
-        ("box.xyz --contacts far.csv", "in metres and in its frame"),
+        ("box.xyz --contacts far.csv", "in its unit and its frame"),
         ("box.xyz --poses far.csv", "line 1 is no pose"),
         ("--contacts far.csv", "all at one place"),
         ("--contacts part.csv", "Add normal_z"),

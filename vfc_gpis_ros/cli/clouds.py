@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.cli.tables import read_lines, read_table
+from vfc_gpis_ros.cli.tables import open_text, read_table
 from vfc_gpis_ros.tracking.fpfh import import_open3d
 
 SUFFIXES = (".ply", ".pcd", ".xyz")
@@ -39,7 +39,8 @@ def read_cloud(path: Path) -> Cloud:
 
 def _read_xyz(path: Path) -> Points:
     """The columns that a header names x, y and z, or with no header the first three."""
-    lines = [line for line in read_lines(path) if line.strip() and line[0] not in "#/"]
+    with open_text(path) as file:
+        lines = [line for line in file if line.strip() and line[0] not in "#/"]
     if not lines:
         return np.zeros((0, 3))
     if not re.match(r"\s*([-+.\d]|nan)", lines[0], re.IGNORECASE):

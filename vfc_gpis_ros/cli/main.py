@@ -1,6 +1,6 @@
 """The vfc-gpis command.
 
-A subcommand is a module of this package with `add_arguments(parser)` and `run(options)`. The first
+A subcommand is a package here with `add_arguments(parser)` and `run(options)`. The first
 line of its docstring is its help. It imports what is slow inside `run`, so that --help is instant,
 and fails by raising ValueError or OSError with the cause and the fix.
 """
@@ -37,11 +37,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options.run(options)
     except (ValueError, OSError) as error:
-        print(f"vfc-gpis: {error}", file=sys.stderr)
+        path = getattr(error, "filename", None)
+        cause = f'"{path}": {error.strerror}.' if isinstance(error, OSError) and path else error
+        print(f"vfc-gpis: {cause}", file=sys.stderr)
         return 1
     except MemoryError:
         print("vfc-gpis: Memory ran out. Use a coarser resolution, or less data.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        print("vfc-gpis: Interrupted.", file=sys.stderr)
         return _INTERRUPTED
     return 0

@@ -1,8 +1,5 @@
 """What a command leaves in its output folder."""
 
-import io
-import json
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +9,10 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.cli.folder import MESH, OVERLAYS, REPORT, TRAJECTORY, write_summary
 from vfc_gpis_ros.cli.report.page import write_report
 from vfc_gpis_ros.messages.poses import quaternion_of
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
-
-MESH, MOTION, SUMMARY, TRAJECTORY = "mesh.ply", "motion.npz", "summary.json", "trajectory.txt"
-REPORT, _OVERLAY = "report.html", "overlay_{}.jpg"
 
 
 @dataclass
@@ -31,25 +26,17 @@ class Results:
     figures: list[tuple[str, bytes]] = field(default_factory=list)  # captions and PNGs
 
 
-def prepare(folder: Path) -> None:
-    """Make the folder, and take out an earlier run's files, which would pass for this run's."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (MESH, MOTION, REPORT, SUMMARY, TRAJECTORY, _OVERLAY.format("[0-9]")):
-        for path in folder.glob(name):
-            path.unlink()
-
-
 def write_results(folder: Path, results: Results) -> None:
     if results.mesh is not None:
         write_ply(folder / MESH, results.mesh)
     overlays = [cv2.imencode(".jpg", picture)[1].tobytes() for _, picture in results.overlays]
-    for number, jpeg in enumerate(overlays):
-        (folder / _OVERLAY.format(number)).write_bytes(jpeg)
+    for name, jpeg in zip(OVERLAYS, overlays, strict=False):
+        (folder / name).write_bytes(jpeg)
     if results.trajectory:
         lines = [_tum_line(stamp, pose) for stamp, pose in results.trajectory]
         (folder / TRAJECTORY).write_text("".join(lines), encoding="utf-8")
-    (folder / SUMMARY).write_text(json.dumps(results.summary, indent=2) + "\n", encoding="utf-8")
     write_report(folder / REPORT, results, overlays)
+    write_summary(folder, results.summary)
 
 
 def describe_mesh(mesh: gpis.Mesh) -> dict[str, Any]:
@@ -61,7 +48,10 @@ def describe_mesh(mesh: gpis.Mesh) -> dict[str, Any]:
 
 
 def write_ply(path: Path, mesh: gpis.Mesh) -> None:
-    """Binary PLY. Its vertices are doubles, so that a map far from its origin keeps its detail."""
+    """Binary PLY. Its vertices are doubles, so that a map far from its origin keeps its detail.
+
+    trimesh writes only floats, Open3D drops the variance, and meshio stamps the time on the file.
+    """
     vertices = np.empty(len(mesh.vertices), [("position", "<f8", 3), ("variance", "<f4")])
     vertices["position"], vertices["variance"] = mesh.vertices, mesh.variance
     faces = np.empty(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
@@ -72,26 +62,6 @@ def write_ply(path: Path, mesh: gpis.Mesh) -> None:
         f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     )
     path.write_bytes(b"".join([header.encode(), vertices.tobytes(), faces.tobytes()]))
-
-
-class MotionFile:
-    """An .npz that grows by a table for each field, so that a long bag's need not fit in memory."""
-
-    def __init__(self, path: Path) -> None:
-        self.count = 0
-        self._path = path
-        self._archive: zipfile.ZipFile | None = None
-
-    def add(self, stamp: Stamp, table: Array) -> None:
-        self._archive = self._archive or zipfile.ZipFile(self._path, "w")
-        np.save(stream := io.BytesIO(), table)
-        # A ZipInfo of our own carries no time of writing, so every run gives the same bytes.
-        self._archive.writestr(zipfile.ZipInfo(f"{self.count:06}_{stamp}.npy"), stream.getvalue())
-        self.count += 1
-
-    def close(self) -> None:
-        if self._archive:
-            self._archive.close()
 
 
 def _tum_line(stamp: Stamp, pose: Pose) -> str:

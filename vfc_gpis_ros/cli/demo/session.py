@@ -14,8 +14,11 @@ from vfc_gpis_ros.cli import replay as replay_command
 from vfc_gpis_ros.cli.bags import BagWriter
 from vfc_gpis_ros.cli.demo.pictures import draw_all
 from vfc_gpis_ros.cli.demo.recording import SCENE, SETTINGS, Recording, Stage
+from vfc_gpis_ros.cli.folder import REPORT, check_folder
 from vfc_gpis_ros.cli.replay.session import replay
-from vfc_gpis_ros.cli.results import REPORT, Results, write_results
+from vfc_gpis_ros.cli.results import Results, write_results
+from vfc_gpis_ros.gpis import rehearsals
+from vfc_gpis_ros.head_start import head_start
 from vfc_gpis_ros.tracking.features import match_features
 from vfc_gpis_ros.tracking.sift import sift_features
 
@@ -26,11 +29,13 @@ MAX_TOUCHES = 200
 def demonstrate(folder: Path, touches: int, seed: int) -> None:
     if not 1 <= touches <= MAX_TOUCHES or seed < 0:
         raise ValueError(f"--touches must be from 1 to {MAX_TOUCHES}, and --seed 0 or more.")
+    check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     print(
         "Looking at a simulated duck, then touching it. A first run compiles, which takes longer."
     )
-    stages = _record(folder, touches, seed)
+    with head_start(rehearsals.fuse_depth, vfc.warm_up, rehearsals.touch_and_close):
+        stages = _record(folder, touches, seed)
     print("Replaying the recording.")
     results = _replay(folder)
     image, field = _match_two_frames(seed)

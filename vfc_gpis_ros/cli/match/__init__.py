@@ -29,6 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from vfc_gpis_ros.cli.match.session import match_and_write
+    from vfc_gpis_ros.cli.match.session import match
 
-    match_and_write(options)
+    match(options)

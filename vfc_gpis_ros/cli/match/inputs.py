@@ -5,17 +5,16 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli import clouds
+from vfc_gpis_ros.cli.images import check_size, read_grey
 from vfc_gpis_ros.cli.tables import read_table
 from vfc_gpis_ros.tracking import fpfh
 from vfc_gpis_ros.tracking.features import match_features
 from vfc_gpis_ros.tracking.sift import sift_features
 
-MAX_PIXELS = 100_000_000
 PIXEL_SPAN = (16, 10_000)  # a CSV's sources that reach less or further are not taken for pixels
 
 
@@ -45,7 +44,7 @@ def read_pair(options: argparse.Namespace) -> Pair:
         voxel = options.voxel or max(fpfh.choose_voxel(first), fpfh.choose_voxel(second))
         found = match_features(fpfh.fpfh_features(first, voxel), fpfh.fpfh_features(second, voxel))
         return Pair(*found, cloud=first, voxel=voxel)
-    first, second = (_read_grey(path) for path in paths)
+    first, second = (read_grey(path) for path in paths)
     found = match_features(sift_features(first), sift_features(second))
     return Pair(*found, shape=first.shape, images=(first, second))
 
@@ -64,32 +63,10 @@ def _from_table(path: Path, size: list[int] | None) -> Pair:
     if is_solid:
         return Pair(source, target, cloud=source)
     if size:
-        _check_size(size[0], size[1], "--size")
+        check_size(size[0], size[1], "--size")
         return Pair(source, target, shape=(size[1], size[0]))
     finite = source[np.isfinite(source).all(axis=1)]
     low, high = finite.min(initial=0), finite.max(axis=0, initial=0)
     if low >= -1 and PIXEL_SPAN[0] <= high.max() < PIXEL_SPAN[1]:
         return Pair(source, target, shape=(round(high[1]) + 1, round(high[0]) + 1))
     return Pair(source, target)
-
-
-def _read_grey(path: Path) -> Array:
-    data = np.fromfile(path, np.uint8)
-    try:
-        image = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
-        image = None
-    if image is None:
-        raise ValueError(
-            f"{path} cannot be read as an image. Expected PNG, JPEG, TIFF or the like."
-        )
-    _check_size(image.shape[1], image.shape[0], str(path))
-    if image.dtype == np.uint8:
-        return image
-    levels = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-    return ((levels - levels.min()) * (255 / (np.ptp(levels) or 1))).round().astype(np.uint8)
-
-
-def _check_size(width: int, height: int, name: str) -> None:
-    if width * height > MAX_PIXELS:
-        raise ValueError(f"{name} is {width}x{height}; the limit is {MAX_PIXELS:,} pixels.")

@@ -1,7 +1,6 @@
 """What `vfc-gpis match` does: read, fit, and write the labels, the flow and the pictures."""
 
 import argparse
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +9,19 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.cli.folder import FLOW, FLOW_PICTURE, LABELLED, check_folder, clear_folder
 from vfc_gpis_ros.cli.match.inputs import Pair, read_pair
 from vfc_gpis_ros.cli.match.pictures import flow_colours, on_blank, side_by_side
-from vfc_gpis_ros.cli.results import Results, prepare, write_results
+from vfc_gpis_ros.cli.results import Results, write_results
 from vfc_gpis_ros.tracking.flow import cloud_flow, dense_flow
 from vfc_gpis_ros.tracking.fpfh import THRESHOLD_VOXELS
 
-LABELLED, FLOW, FLOW_PICTURE = "labelled.csv", "flow.npy", "flow.png"
+_BATCH = 1000  # rows to format in one call, which is twice as fast as numpy's or csv's writer
 
 
-def match_and_write(options: argparse.Namespace) -> None:
+def match(options: argparse.Namespace) -> None:
     inputs = [path for path in (options.first, options.second) if path]
-    for path in inputs:
-        is_output = path.name in (LABELLED, FLOW_PICTURE) or path.match("overlay_?.jpg")
-        if is_output and path.parent.resolve() == options.out.resolve():
-            raise ValueError(f"The results would overwrite {path}. Choose another --out.")
+    check_folder(options.out, inputs)
     pair, threshold = read_pair(options), options.threshold
     if threshold is None and pair.voxel and options.method == "layered":
         threshold = THRESHOLD_VOXELS * pair.voxel
@@ -42,11 +39,11 @@ def match_and_write(options: argparse.Namespace) -> None:
     }
     overlay = side_by_side(field, *pair.images) if pair.images else on_blank(field)
 
-    prepare(options.out)
+    clear_folder(options.out)
     _write_labelled(options.out / LABELLED, field)
     _write_flow(options.out, flow)
     write_results(options.out, Results(summary, overlays=[(0, overlay)]))
-    print(_in_words(field), f"Results are in {options.out}.")
+    print(_in_words(field), f"The results are in {options.out}.")
     if flow is None:
         print("No dense flow: the sources do not look like pixels. If they are, give --size W H.")
 
@@ -54,6 +51,10 @@ def match_and_write(options: argparse.Namespace) -> None:
 def _flow(field: vfc.Field, pair: Pair) -> Array | None:
     if pair.cloud is not None:
         return cloud_flow(field, pair.cloud)
+    if pair.images:
+        from vfc_gpis_ros.tracking.refinement import refined_flow  # slow to import
+
+        return refined_flow(field, *pair.images)
     return dense_flow(field, pair.shape) if pair.shape else None
 
 
@@ -75,17 +76,17 @@ def _describe(field: vfc.Field, index: int) -> dict[str, Any]:
 def _write_labelled(path: Path, field: vfc.Field) -> None:
     """The matches in their order, under a header that `match` reads back."""
     axes = "xyz"[: field.source.shape[1]]
-    labels = field.inliers.astype(int), field.layer, field.probability.round(6)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*axes, *(f"target_{a}" for a in axes), "inlier", "layer", "probability"])
-        columns = (*field.source.T, *field.target.T, *labels)
-        writer.writerows(zip(*(column.tolist() for column in columns), strict=True))
+    labels = field.inliers, field.layer, field.probability
+    table = np.column_stack([field.source, field.target, *labels])
+    header = *axes, *(f"target_{axis}" for axis in axes), "inlier", "layer", "probability"
+    row = "%r," * 2 * len(axes) + "%d,%d,%.6f\n"
+    with path.open("w", encoding="utf-8") as file:
+        file.write(",".join(header) + "\n")
+        for batch in np.array_split(table, len(table) // _BATCH + 1):
+            file.write(row * len(batch) % tuple(batch.ravel().tolist()))
 
 
 def _write_flow(folder: Path, flow: Array | None) -> None:
-    for name in FLOW, FLOW_PICTURE:
-        (folder / name).unlink(missing_ok=True)
     if flow is not None:
         np.save(folder / FLOW, flow)
     if flow is not None and flow.ndim == 3:

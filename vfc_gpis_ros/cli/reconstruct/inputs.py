@@ -8,7 +8,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.cli.clouds import read_cloud
-from vfc_gpis_ros.cli.tables import read_lines, read_table
+from vfc_gpis_ros.cli.tables import open_text, read_table
 from vfc_gpis_ros.gpis import checks
 from vfc_gpis_ros.messages.poses import pose_matrix, transform
 
@@ -42,14 +42,15 @@ class Source(NamedTuple):
 
 
 def read_clouds(
-    paths: Sequence[Path], poses_path: Path | None, viewpoint: Sequence[float] | None
+    paths: Sequence[Path], poses_path: Path | None, viewpoint: Sequence[float] | None, unit: float
 ) -> list[Source]:
+    """`unit` is the files' unit of length, and the viewpoint's, in metres."""
     origin = None if viewpoint is None else checks.position(viewpoint, "--viewpoint")
     poses = _read_poses(poses_path, len(paths)) if poses_path else [np.eye(4)] * len(paths)
-    return [_placed(path, pose, origin) for path, pose in zip(paths, poses, strict=True)]
+    return [_placed(path, pose, origin, unit) for path, pose in zip(paths, poses, strict=True)]
 
 
-def read_contacts(path: Path) -> Source:
+def read_contacts(path: Path, unit: float) -> Source:
     table = read_table(path, "xyz", (*_NORMAL_NAMES[0], *_NORMAL_NAMES[1], "sigma"))
     points = np.column_stack([table[axis] for axis in "xyz"])
     usable, normals = _in_reach(points), None
@@ -61,10 +62,10 @@ def read_contacts(path: Path) -> Source:
         normals = _known(np.column_stack([table[name] for name in names])[usable])
     sigma = np.nan_to_num(table.get("sigma", np.zeros(len(points)))[usable])
     sigma = checks.lengths(sigma, len(sigma), f"{path}: sigma")
-    return Source(path, len(points), points[usable], normals, sigma=sigma)
+    return Source(path, len(points), unit * points[usable], normals, sigma=unit * sigma)
 
 
-def _placed(path: Path, pose: Pose, origin: Array | None) -> Source:
+def _placed(path: Path, pose: Pose, origin: Array | None, unit: float) -> Source:
     cloud = read_cloud(path)
     x, y, z = cloud.points.T
     usable = _in_reach(cloud.points) & ((x != 0) | (y != 0) | (z != 0))  # zeros are no return
@@ -72,8 +73,9 @@ def _placed(path: Path, pose: Pose, origin: Array | None) -> Source:
         raise ValueError(f"{path} holds no points but zeros and those beyond 1e9 m.")
     normals = None if cloud.normals is None else _known(cloud.normals[usable]) @ pose[:3, :3].T
     origin = cloud.origin if origin is None else origin
-    viewpoint = None if origin is None else pose[:3] @ np.r_[origin, 1]
-    points = transform(pose, cloud.points[usable])
+    viewpoint = None if origin is None else unit * pose[:3] @ np.r_[origin, 1]
+    points = unit * transform(pose, cloud.points[usable])
+    pose = np.column_stack([pose[:, :3], pose[:, 3] * (unit, unit, unit, 1)])
     return Source(path, len(usable), points, normals, pose, viewpoint)
 
 
@@ -89,7 +91,9 @@ def _known(normals: Array) -> Array:
 def _read_poses(path: Path, count: int) -> list[Pose]:
     """KITTI's 12 numbers or all 16, perhaps after an index; or TUM's stamp x y z qx qy qz qw."""
     poses = []
-    for number, line in enumerate(read_lines(path), 1):
+    with open_text(path) as file:
+        lines = list(file)
+    for number, line in enumerate(lines, 1):
         if not (words := line.partition("#")[0].replace(",", " ").split()):
             continue
         try:

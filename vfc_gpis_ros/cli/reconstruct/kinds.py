@@ -49,8 +49,13 @@ def is_ahead(points: Points) -> bool:
 
 
 def fits_no_room(points: Points) -> bool:
+    return _is_small(sides_of(points))
+
+
+def sides_of(points: Points) -> Array:
+    """The extents along the cloud's principal axes, least first."""
     some = points[thinned(len(points), _SAMPLES)]
-    return _is_small(_sides(some, principal(some[None])[1][0].T))
+    return _sides(some, principal(some[None])[1][0].T)
 
 
 def _is_small(sides: Array) -> bool:

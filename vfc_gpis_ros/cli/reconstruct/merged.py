@@ -26,7 +26,7 @@ def oriented_surfels(
     if kind is None:
         raise ValueError(
             "The cloud's outer side is unknown: it is a closed shell the size of a room, with no "
-            f"normals and nothing standing in it. Check that it is in metres. {_HOW_TO_SAY}"
+            f"normals and nothing standing in it. {_HOW_TO_SAY}"
         )
     if shell.may_be_thin(stated_kind) and (walls := thin_walls(points, scale)):
         shell = Shell(points, walls.normals, scale._replace(noise=min(scale.noise, walls.noise)))

@@ -7,38 +7,37 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.cli.folder import check_folder, clear_folder
+from vfc_gpis_ros.cli.reconstruct import UNITS
 from vfc_gpis_ros.cli.reconstruct.inputs import Source, read_clouds, read_contacts
 from vfc_gpis_ros.cli.reconstruct.merged import oriented_surfels
-from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, Scale, diagonal, scale_of
+from vfc_gpis_ros.cli.reconstruct.scale import Scale
+from vfc_gpis_ros.cli.reconstruct.sizes import natural_scale
 from vfc_gpis_ros.cli.reconstruct.viewpoints import find_viewpoint, hide_each_other
-from vfc_gpis_ros.cli.results import MESH, Results, describe_mesh, prepare, write_results
-
-_CELLS_ACROSS_CONTACTS, _FEWEST_CELLS = 60, 5
-_SAME_SCENE = 3.0  # contacts this many of the cloud's diagonals away are in another frame or unit
+from vfc_gpis_ros.cli.results import Results, describe_mesh, write_results
+from vfc_gpis_ros.gpis import rehearsals
+from vfc_gpis_ros.head_start import head_start
 
 
 def reconstruct(options: Namespace) -> None:
     if not options.clouds and not options.contacts:
         raise ValueError("There is nothing to reconstruct. Give a cloud, or --contacts.")
-    if (options.out / MESH).resolve() in [path.resolve() for path in options.clouds]:
-        raise ValueError(f"The results would overwrite {options.out / MESH}. Choose another --out.")
-    clouds = read_clouds(options.clouds, options.poses, options.viewpoint)
-    contacts = read_contacts(options.contacts) if options.contacts else None
-    natural = _natural_scale(clouds, contacts)
+    check_folder(options.out, [*options.clouds, options.poses, options.contacts])
+    unit = UNITS[options.unit or "m"]
+    clouds = read_clouds(options.clouds, options.poses, options.viewpoint, unit)
+    contacts = read_contacts(options.contacts, unit) if options.contacts else None
+    natural = natural_scale(clouds, contacts, options)
     surface = gpis.Surface(natural.resolution if options.resolution is None else options.resolution)
-    if surface.resolution > max(natural.resolution, _size_of(clouds, contacts) / _FEWEST_CELLS):
-        raise ValueError(
-            f"--resolution {surface.resolution:g} is too coarse for data of this size. It is in "
-            f"metres, and {natural.resolution:g} would suit."
-        )
 
-    files = _add_clouds(surface, clouds, options, natural) if clouds else []
-    if contacts:
-        _check_together(clouds, contacts)
-        surface.add_contacts(contacts.points, contacts.normals, contacts.sigma)
-        files.append(contacts.summary("contacts"))
     closed = options.closed or not clouds
-    mesh = surface.mesh(closed)
+    with head_start(
+        rehearsals.tile_cloud, rehearsals.touch_and_close if closed else rehearsals.mesh_tile
+    ):
+        files = _add_clouds(surface, clouds, options, natural) if clouds else []
+        if contacts:
+            surface.add_contacts(contacts.points, contacts.normals, contacts.sigma)
+            files.append(contacts.summary("contacts"))
+        mesh = surface.mesh(closed)
     if not len(mesh.triangles):
         raise ValueError(
             f"The data gives no mesh at a resolution of {surface.resolution:g} m. It suits "
@@ -53,36 +52,12 @@ def reconstruct(options: Namespace) -> None:
         "contacts": len(contacts.points) if contacts else 0,
         "files": files,
     }
-    prepare(options.out)
+    clear_folder(options.out)
     write_results(options.out, Results(summary, mesh, surface))
     for each in files:
         print(f"{each['file']}: {each['used']:,} points, taken as {each['taken_as']}.")
     print(f"A mesh of {len(mesh.triangles):,} triangles, with cells of {surface.resolution:g} m.")
     print(f"The results are in {options.out}.")
-
-
-def _size_of(clouds: Sequence[Source], contacts: Source | None) -> float:
-    return max(diagonal(each.points) for each in (*clouds, contacts) if each)
-
-
-def _natural_scale(clouds: Sequence[Source], contacts: Source | None) -> Scale:
-    if not clouds:
-        assert contacts
-        if not (size := diagonal(contacts.points)):
-            raise ValueError(f"The contacts of {contacts.path} are all at one place. Give more.")
-        return Scale(float(f"{size / _CELLS_ACROSS_CONTACTS:.2g}"), 0.0)
-    largest = max(clouds, key=lambda cloud: len(cloud.points))
-    if len(largest.points) < FEWEST_POINTS:
-        raise ValueError(
-            f"{largest.path} has {len(largest.points)} points; a cloud needs {FEWEST_POINTS}. "
-            "Give a few sparse points as --contacts."
-        )
-    if not (scale := scale_of(largest.points)):
-        raise ValueError(
-            f"The points of {largest.path} lie on no surface: they are too few for its detail, or "
-            "its first three columns are not x, y and z."
-        )
-    return scale
 
 
 def _add_clouds(
@@ -121,18 +96,3 @@ def _scan_origins(clouds: Sequence[Source], options: Namespace, resolution: floa
             "Give --poses to place them, or --viewpoint 0 0 0 if the sensor stood still."
         )
     return [origin for _, origin in scans] if len(scans) == len(clouds) else []
-
-
-def _check_together(clouds: Sequence[Source], contacts: Source) -> None:
-    gaps = [
-        (
-            np.median(np.linalg.norm(contacts.points - np.median(cloud.points, axis=0), axis=1)),
-            diagonal(cloud.points),
-        )
-        for cloud in clouds
-    ]
-    if gaps and all(gap > _SAME_SCENE * size for gap, size in gaps):
-        raise ValueError(
-            f"The contacts of {contacts.path} lie {min(gaps)[0]:.3g} m from the cloud. Give them "
-            "in metres and in its frame, or place the cloud with --poses."
-        )

@@ -1,13 +1,17 @@
 """Keeping what the pipelines publish during a replay."""
 
+import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.cli.bags import BagWriter, Record
+from vfc_gpis_ros.cli.folder import MOTION, OVERLAYS
 from vfc_gpis_ros.cli.replay.players import Player, Published, Response
-from vfc_gpis_ros.cli.results import MOTION, MotionFile, Results
+from vfc_gpis_ros.cli.results import Results
 from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_colour
 from vfc_gpis_ros.messages.poses import inverse
@@ -15,7 +19,25 @@ from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import read_pose
 from vfc_gpis_ros.messages.wire import TF, Stamp, parse, serialise, stamp_of, typestore
 
-_OVERLAYS = 6  # spread over the bag
+
+class MotionFile:
+    """An .npz that grows by a table for each field, so that a long bag's need not fit in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.count = 0
+        self._path = path
+        self._archive: zipfile.ZipFile | None = None
+
+    def add(self, stamp: Stamp, table: Array) -> None:
+        self._archive = self._archive or zipfile.ZipFile(self._path, "w")
+        np.save(stream := io.BytesIO(), table)
+        # A ZipInfo of our own carries no time of writing, so every run gives the same bytes.
+        self._archive.writestr(zipfile.ZipInfo(f"{self.count:06}_{stamp}.npy"), stream.getvalue())
+        self.count += 1
+
+    def close(self) -> None:
+        if self._archive:
+            self._archive.close()
 
 
 class Collector:
@@ -27,8 +49,9 @@ class Collector:
         span: tuple[Stamp, Stamp],
         motion: Player | None,
         surface: Player | None,
-        writer: BagWriter | None,
+        bag: Path | None,
     ) -> None:
+        writer = BagWriter(bag) if bag else None
         self.results, self.motion_file = Results(), MotionFile(folder / MOTION)
         self.log: list[str] = []
         self._span, self._motion, self._writer = span, motion, writer
@@ -47,6 +70,11 @@ class Collector:
                     each.topic for each in player.pipeline.outputs if each.type in typestore().types
                 ]
                 player.wanted |= set(outputs)
+
+    def close(self) -> None:
+        self.motion_file.close()
+        if self._writer:
+            self._writer.close()
 
     def before(self, record: Record) -> None:
         """Called with each of the bag's records, before the pipelines get it."""
@@ -92,4 +120,4 @@ class Collector:
 
     def _overlay_is_due(self, time: Stamp) -> bool:
         (start, end), count = self._span, len(self.results.overlays)
-        return count < _OVERLAYS and time >= start + (end - start) * count // _OVERLAYS
+        return count < len(OVERLAYS) and time >= start + (end - start) * count // len(OVERLAYS)

@@ -14,7 +14,7 @@ from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CAMERA_INFO, SECOND, TF, Stamp, parse
 
 _TF_MARGIN = SECOND  # data at the ends of a time range needs the transforms around it
-_AHEAD = 16  # records by which reading and motion may lead the surface
+_AHEAD, _BYTES_AHEAD = 16, 2**25  # how far reading and motion may lead the surface
 
 
 def play(
@@ -26,7 +26,7 @@ def play(
 ) -> None:
     """Each pipeline has a thread, and sees a fixed order, so every run gives the same."""
     players = [each for each in (motion, surface) if each]
-    pending: deque[Future[Response]] = deque()
+    pending: deque[tuple[Future[Response], int]] = deque()
     _preload_static_tf(bag, span[0], players)
     with ThreadPoolExecutor(1) as worker:
 
@@ -36,17 +36,18 @@ def play(
                 for time, topic, output, data in from_motion.published:
                     if topic in surface.topics:
                         records.append(Record(time, topic, parse(data, output.type)))
-                pending.append(worker.submit(surface.play, records))
-            while len(pending) > _AHEAD:
-                collector.take(pending.popleft().result())
+                size = sum(len(getattr(each.content, "data", ())) for each in records)
+                pending.append((worker.submit(surface.play, records), size))
+            while len(pending) > _AHEAD or sum(size for _, size in pending) > _BYTES_AHEAD:
+                collector.take(pending.popleft()[0].result())
 
         for record in _records(bag, span, {topic for each in players for topic in each.topics}):
             collector.before(record)
             pass_on([record], motion.play([record]) if motion else Response([], []))
         pass_on([], motion.finish() if motion else Response([], []))
         if surface:
-            pending.append(worker.submit(surface.finish))
-        for each in pending:
+            pending.append((worker.submit(surface.finish), 0))
+        for each, _ in pending:
             collector.take(each.result())
 
 
