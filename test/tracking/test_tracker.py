@@ -56,16 +56,28 @@ class Run:
         assert self.found.mean() > 0.9
 
 
-def test_a_full_turn_ends_where_it_began_and_the_covariance_covers_the_error():
+def squared_distance(sighting, truth):
+    """Mahalanobis's: 6 on average if the covariance is exact, and under 12.6 in 95% of poses."""
+    error = np.linalg.inv(sighting.pose) @ truth
+    twist = np.r_[error[:3, 3], cv2.Rodrigues(error[:3, :3])[0].ravel()]
+    return twist @ np.linalg.solve(sighting.covariance, twist)
+
+
+def test_a_full_turn_ends_where_it_began():
     run = Run(MUG, [tumble(n) for n in range(91)])
     run.assert_held()
     assert run.errors[-1] < 0.0005
-    squares = []
-    for sighting, truth in zip(run.sightings, run.truths, strict=True):
-        error = np.linalg.inv(sighting.pose) @ truth
-        twist = np.r_[error[:3, 3], error[2, 1], error[0, 2], error[1, 0]]
-        squares.append(twist @ np.linalg.solve(sighting.covariance, twist))
-    assert 0.5 < np.mean(squares) < 12  # 6 if exact
+    assert run.sightings[-1].sigma < run.sightings[70].sigma
+
+
+def test_the_covariance_covers_a_full_turn_with_a_focal_length_that_is_a_little_wrong():
+    def miscalibrated(n, shown):
+        return View(shown.depth, shown.camera_matrix @ np.diag([1.01, 1.01, 1]), shown.image)
+
+    run = Run(MUG, [tumble(n) for n in range(91)], see=miscalibrated)
+    squares = list(map(squared_distance, run.sightings, run.truths))
+    assert 1 < np.mean(squares) < 8
+    assert max(squares) < 20
 
 
 def test_a_finger_passing_in_front_moves_neither_pose_nor_mask():
@@ -242,14 +254,17 @@ def test_a_real_hand_held_camera_is_followed_round_a_kitchen_and_found_after_cut
     def view(n):
         return View(frames[n][0] / 1000, lenses[0], frames[n][1], lenses[1])
 
-    def place(n):
-        sighting = tracker.follow(view(n))
+    def place(sighting):
         return truth[0] @ np.linalg.inv(sighting.pose)[:, 3] if sighting else np.full(4, np.nan)
 
     tracker = Tracker(view(0))
-    places = np.array([truth[0, :, 3], *map(place, range(1, 100))])
+    sightings = [tracker.follow(view(n)) for n in range(1, 100)]
+    places = np.array([truth[0, :, 3], *map(place, sightings)])
+    squares = np.array(list(map(squared_distance, sightings, np.linalg.inv(truth[1:]) @ truth[0])))
+    assert squares.mean() > 1.5
+    assert np.mean(squares < 12.6) > 0.85
     assert np.linalg.norm(places - truth[:, :, 3], axis=1).mean() < 0.07  # of a 7 m path
     cuts = np.random.default_rng(0).permutation(100)[:30]
-    misses = np.linalg.norm([place(n) for n in cuts] - places[cuts], axis=1)
+    misses = np.linalg.norm([place(tracker.follow(view(n))) for n in cuts] - places[cuts], axis=1)
     assert np.isnan(misses).sum() < 10
     assert np.nanmax(misses) < 0.12

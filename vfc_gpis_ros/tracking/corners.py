@@ -8,13 +8,12 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import kernel
 
-MAX_CORNERS = 600
+MAX_CORNERS, SPACING = 600, 6  # and pixels between them, in the image that is searched
 SEARCH_PIXELS = 320 * 240  # corners are sought in an image halved down to this area
 MIN_QUALITY = 0.002  # of the best corner's: low, so that dim parts of the image get corners too
 WINDOW = 16  # OpenCV's Lucas-Kanade runs fastest on multiples of 8
-COARSEST_SIDE = 30
-PATCH_RADIUS = 7
-MIN_LIKENESS = 0.75
+COARSEST_SIDE = 30  # pixels, at the pyramid's top
+PATCH_RADIUS, MIN_LIKENESS = 7, 0.75  # the patches round a match must correlate this well
 # Between unrelated pictures up to a fifth of the corners are that alike by chance. Where hardly
 # more than that are found again, only near-perfect matches count.
 CHANCE_SHARE, SURE_LIKENESS = 0.3, 0.93
@@ -28,7 +27,7 @@ def match_corners(before: Array, after: Array) -> tuple[Array, Array]:
     return follow_corners(before, after, corners, corners, WINDOW, levels)
 
 
-def find_corners(grey: Array, count: int = MAX_CORNERS, spacing: int = 6) -> Array:
+def find_corners(grey: Array, count: int = MAX_CORNERS, spacing: int = SPACING) -> Array:
     """(N, 2) well-spread corners. `spacing` is in pixels of the reduced image that is searched."""
     scale = 1
     while grey.size > SEARCH_PIXELS:

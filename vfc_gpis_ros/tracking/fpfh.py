@@ -10,6 +10,8 @@ from vfc_gpis_ros.tracking.features import Features, root_normalised
 KEYPOINTS = 5000  # what a chosen voxel aims for
 MAX_KEYPOINTS = 100_000  # every pair of descriptors is compared
 NORMAL_RADIUS, FEATURE_RADIUS = 2.5, 6.0  # in voxels
+NORMAL_NEIGHBOURS, FEATURE_NEIGHBOURS = 30, 100  # the most within those radii
+BINS = 33  # of an FPFH histogram
 THRESHOLD_VOXELS = 1.5  # the `threshold` to give vfc.fit: two views' voxel centres differ this much
 
 
@@ -23,14 +25,14 @@ def fpfh_features(points: Points, voxel: float) -> Features:
             f"{MAX_KEYPOINTS:,}. Use a larger voxel."
         )
     if not len(keypoints):
-        return Features(keypoints, np.zeros((0, 33), np.float32))
+        return Features(keypoints, np.zeros((0, BINS), np.float32))
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(keypoints - np.median(keypoints, 0)))
     search = o3d.geometry.KDTreeSearchParamHybrid
-    cloud.estimate_normals(search(NORMAL_RADIUS * voxel, 30))
+    cloud.estimate_normals(search(NORMAL_RADIUS * voxel, NORMAL_NEIGHBOURS))
     # FPFH depends on the normals' signs. The sensor's place is unknown, but the middle moves along.
     cloud.orient_normals_towards_camera_location(np.zeros(3))
     found = o3d.pipelines.registration.compute_fpfh_feature(
-        cloud, search(FEATURE_RADIUS * voxel, 100)
+        cloud, search(FEATURE_RADIUS * voxel, FEATURE_NEIGHBOURS)
     )
     histograms = np.asarray(found.data).T.clip(0)
     described = histograms.any(axis=1)

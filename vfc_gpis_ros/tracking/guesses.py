@@ -14,19 +14,19 @@ from vfc_gpis_ros.tracking.sighting import Sighting
 from vfc_gpis_ros.tracking.verdict import Guess
 from vfc_gpis_ros.tracking.view import View, transform
 
-OBJECT_CORNERS, OBJECT_SPACING = 200, 7
+OBJECT_CORNERS, CORNER_SPACING = 200, 7  # and pixels between them
 # A small window and a low pyramid, since coarser ones see mostly what is behind an object.
 OBJECT_WINDOW, OBJECT_LEVELS = 8, 2
-SEARCH_LANDMARKS = 3000
-MAX_BLOBS = 3
-BLOB_AREA_RATIO = 2.0
+SEARCH_LANDMARKS = 3000  # in the whole picture, so that a small object has its share
+MAX_BLOBS = 3  # tried in each frame
+BLOB_AREA_RATIO = 2.0  # the most that a blob's area may differ from the object's
 
 
 def from_object_corners(last: Sighting, view: View, expected: Pose) -> Iterator[Guess]:
     """The motion of the corners inside the last mask, sought where `expected` puts them."""
     before = last.view
     rows, columns = before.picture_window(last.points, 0.0)
-    corners = find_corners(before.grey[rows, columns], OBJECT_CORNERS, OBJECT_SPACING)
+    corners = find_corners(before.grey[rows, columns], OBJECT_CORNERS, CORNER_SPACING)
     corners += columns.start, rows.start
     points = before.lift(corners)
     guesses = view.project(transform(expected @ np.linalg.inv(last.pose), points))

@@ -16,7 +16,8 @@ from vfc_gpis_ros.tracking.view import transform
 # of itself as the camera turns, needs fewer than an object.
 OBJECT_SPACING, SCENE_SPACING = 0.17, 0.3
 REACH = 0.5  # past which a texture looks too different to align to
-SAME_VIEW = 0.05
+SAME_VIEW = 0.05  # of keyframes this near alike, the newest is taken: the thing may have changed
+NEAR_WITNESSES, FAR_WITNESS = 2, 6  # ranks by distance
 MAX_KEYFRAMES = 300
 MAX_LANDMARKS = 500  # points
 
@@ -25,7 +26,8 @@ class Keyframe(NamedTuple):
     """Points and directions are in the tracked frame."""
 
     pose: Pose  # camera_from_tracked
-    covariance: Array
+    drift: Array  # its pose's covariance
+    path: float  # as for a Sighting
     centre: Array  # of what it sees
     area: float  # square metres, across the rays
     texture: tuple[Points, Array]  # points where the shade changes, and their shades
@@ -44,7 +46,8 @@ def make_keyframe(sighting: Sighting, labelled: Labelled | None) -> Keyframe:
     own = view.covers(sighting.mask, found.points)
     return Keyframe(
         sighting.pose,
-        sighting.covariance,
+        sighting.drift,
+        sighting.path,
         transform(back, sighting.points.mean(axis=0)),
         sighting.area,
         (transform(back, texture), shades),
@@ -85,3 +88,20 @@ class Keyframes:
         nearest = int(np.flatnonzero(distances <= distances.min() + SAME_VIEW)[-1])
         oldest = int(np.argmax(distances <= max(REACH, distances[nearest])))
         return [self.all[n] for n in dict.fromkeys([nearest, oldest])]
+
+    def witnesses(self, pose: Pose) -> list[Keyframe]:
+        """The nearest know the labels best. One from farther round knows other space to be free."""
+        ranked = self.by_distance(pose)
+        return ranked[:NEAR_WITNESSES] + ranked[NEAR_WITNESSES:FAR_WITNESS][-1:]
+
+    def inherited(self, pose: Pose, points: Points) -> tuple[Array, float]:
+        """The drift that a view takes over, and the path to it of points in the tracked frame.
+
+        All the keyframes in reach have shaped the surface there, and their errors go together. So
+        both are means over them, and fall only by degrees as a turn comes full circle.
+        """
+        distances = self.distances(pose)
+        near = [self.all[n] for n in np.flatnonzero(distances <= max(REACH, distances.min()))]
+        steps = [np.linalg.norm(transform(pose - k.pose, points), axis=1).mean() for k in near]
+        path = np.mean([k.path for k in near]) + np.mean(steps)
+        return np.mean([k.drift for k in near], axis=0), float(path)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.tracking.view import View, Window
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.tracking.windows import Window
 
 PATCH = 19  # pixels; smaller than ORB's usual 31, so that more patches lie wholly on an object
 LEVELS, LEVEL_SCALE = 3, 1.25

@@ -8,7 +8,7 @@ from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Points, Pose
 from vfc_gpis_ros.tracking.pinhole import depth_tolerance
 
-MAX_LAYERS = 2  # whose motion is tried as a pose
+TRIED_LAYERS = 2  # each costs an alignment
 
 
 def fit_lifted(source: Points, target: Points, threshold: float = 0) -> vfc.Field:
@@ -23,6 +23,6 @@ def rigid_layers(source: Points, target: Points) -> Iterator[Pose]:
     field = fit_lifted(source, target)
     # Corners are spread evenly over the picture, so each stands for an area that grows as z^2.
     areas = np.bincount(field.layer[field.inliers], target[field.inliers, 2] ** 2)
-    for layer in np.argsort(-areas, kind="stable")[:MAX_LAYERS]:
+    for layer in np.argsort(-areas, kind="stable")[:TRIED_LAYERS]:
         start, end = source[field.layer == layer], target[field.layer == layer]
         yield vfc.fit_rigid(start, end, depth_tolerance(end[:, 2])).target_from_source

@@ -9,7 +9,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP
-from vfc_gpis_ros.tracking.segmentation import support_of
+from vfc_gpis_ros.tracking.segmentation import OWN_POINTS, support_of
 from vfc_gpis_ros.tracking.support import on_plane
 from vfc_gpis_ros.tracking.view import View, transform
 from vfc_gpis_ros.tracking.watershed import (
@@ -26,6 +26,7 @@ MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its ne
 MIN_COVERED = 0.1  # of a mask; where whole pieces cover less, it is taken as drawn
 WITHIN_REACH = 0.95  # of a piece, for it to be part of a clicked object
 CREASE_GAPS = 0, 3, 6  # pixels; gaps in real creases are closed until the object comes free
+TABLE_MARGIN = 0.25  # of the object's size in the image: where what it stands on is sought
 CLICK_MISS = 0.2  # of the reach: how far from any surface a click may be
 
 
@@ -105,7 +106,7 @@ def _shares(pieces: Array, region: Array) -> Array:
 def _spread(view: View, levels: Array, seeds: Array, against: Array) -> Array:
     labels = (OBJECT * seeds + BACKGROUND * against).astype(np.uint8)
     flood(without_pinholes(view.depth), view.camera, levels, labels)
-    window = view.window(view.sample(labels == OBJECT, view.whole, 300), 0.25)
+    window = view.window(view.sample(labels == OBJECT, view.whole, OWN_POINTS), TABLE_MARGIN)
     if (plane := support_of(view, window, labels[window])) is not None:
         table = on_plane(view.depth, view.camera, plane)  # also where it shows through a handle
         labels = np.where(table | against, BACKGROUND, OBJECT * seeds).astype(np.uint8)

@@ -10,7 +10,7 @@ from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Pose
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP, inside, lift, move, project, tolerance
 from vfc_gpis_ros.tracking.support import MIN_POINTS, on_plane, support_plane
-from vfc_gpis_ros.tracking.view import View, Window
+from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.watershed import (
     BACKGROUND,
     OBJECT,
@@ -19,10 +19,11 @@ from vfc_gpis_ros.tracking.watershed import (
     flood,
     without_pinholes,
 )
+from vfc_gpis_ros.tracking.windows import SQUARE, Window
 
 _FREE = 4  # like OBJECT and BACKGROUND, a bit in a pixel's votes
+OWN_POINTS, OTHER_POINTS = 300, 2000  # samples in which a supporting plane is sought
 MIN_CONTACT = 5  # pixels of the background that touch the object, for it to be standing on anything
-_SQUARE = np.ones((3, 3), np.uint8)
 
 
 class Labelled(NamedTuple):
@@ -41,18 +42,18 @@ def remember(view: View, window: Window, labels: Array) -> Labelled:
     sure = labels * (creases(depth, camera) == 0)  # an error in a crease must not seed a larger one
     depth, sure = depth[::2, ::2].copy(), sure[::2, ::2].copy()
     halved = np.diag([0.5, 0.5, 1]) @ camera
-    return Labelled(
-        depth, cv2.erode(depth, _SQUARE), sure, halved, support_of(view, window, labels)
-    )
+    return Labelled(depth, cv2.erode(depth, SQUARE), sure, halved, support_of(view, window, labels))
 
 
 def support_of(view: View, window: Window, labels: Array) -> Array | None:
     depth = view.depth[window]
     own, others = labels == OBJECT, labels == BACKGROUND
-    beside = cv2.dilate(depth * own, _SQUARE)
+    beside = cv2.dilate(depth * own, SQUARE)
     if np.count_nonzero(others & (np.abs(depth - beside) < SMALLEST_JUMP * depth)) < MIN_CONTACT:
         return None
-    return support_plane(view.sample(own, window, 300), view.sample(others, window, 2000))
+    return support_plane(
+        view.sample(own, window, OWN_POINTS), view.sample(others, window, OTHER_POINTS)
+    )
 
 
 def segment(
@@ -69,7 +70,7 @@ def segment(
         # Without the plane, a witness always has one type, and the kernel compiles once.
         _vote(depth, camera, pose, witness._replace(support=None), votes)
     levels = creases(depth, camera)
-    against = cv2.erode(((votes >= _FREE) | (votes == BACKGROUND)).view(np.uint8), _SQUARE)
+    against = cv2.erode(((votes >= _FREE) | (votes == BACKGROUND)).view(np.uint8), SQUARE)
     labels = BACKGROUND * against
     labels[(votes == OBJECT) & (levels == 0)] = OBJECT
     if (plane := witnesses[0][0].support) is not None:

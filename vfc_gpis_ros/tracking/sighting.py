@@ -6,16 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.tracking.view import View, Window, transform
+from vfc_gpis_ros.tracking.uncertainty import calibration_covariance, sigma_at
+from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.windows import Window
 
-SAMPLE_SIZE = 500
+SAMPLE_SIZE = 500  # points that stand for the thing
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
     view: View
     pose: Pose  # camera_from_tracked
-    covariance: Array  # (6, 6), of a small motion (x, y, z, rx, ry, rz) in the tracked frame
+    drift: Array  # the covariance without the calibration's part
+    path: float  # metres that the thing has moved in view, along the chain of keyframes
     mask: Array  # (H, W) bool: the tracked thing's pixels in the depth image
     window: Window  # holds the mask
 
@@ -32,10 +35,17 @@ class Sighting:
         )
         return float(np.count_nonzero(self.mask[self.window]) * footprint)
 
+    @cached_property
+    def covariance(self) -> Array:
+        """(6, 6), of a small motion (x, y, z, rx, ry, rz) in the tracked frame."""
+        return self.drift + calibration_covariance(self.path, self.tracked_points)
+
     @property
     def sigma(self) -> float:
-        """How far, along any one direction, the pose may misplace the thing's points."""
-        points = transform(np.linalg.inv(self.pose), self.points[::10])
-        levers = np.cross(points[:, None], np.eye(3))
-        jacobians = np.dstack([np.broadcast_to(np.eye(3), levers.shape), levers])
-        return float(np.sqrt(np.mean(np.sum(jacobians @ self.covariance * jacobians, axis=2))))
+        """How far, along any one direction, the drift may misplace the thing's points."""
+        return sigma_at(self.tracked_points, self.drift)
+
+    @cached_property
+    def tracked_points(self) -> Points:
+        """The same sample as `points`, in the tracked frame."""
+        return transform(np.linalg.inv(self.pose), self.points)

@@ -13,7 +13,7 @@ from vfc_gpis_ros.vectors import dot
 
 BAND = 0.4  # of a tolerance, either side of the plane
 NEARBY = 1.5  # of the object's radius
-MIN_POINTS = 100
+MIN_POINTS = 100  # on a plane, for it to count
 MOST_BENEATH, MOST_ON = 0.02, 0.5  # of the object: it neither pierces the plane nor is part of it
 
 

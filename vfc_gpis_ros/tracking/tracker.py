@@ -12,23 +12,26 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.gpis.rehearsals import fuse_depth
 from vfc_gpis_ros.tracking import guesses
 from vfc_gpis_ros.tracking.alignment import Alignment, align
 from vfc_gpis_ros.tracking.keyframes import OBJECT_SPACING, SCENE_SPACING, Keyframes, make_keyframe
 from vfc_gpis_ros.tracking.picking import pick_region
 from vfc_gpis_ros.tracking.segmentation import remember, segment
-from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.sighting import SAMPLE_SIZE, Sighting
 from vfc_gpis_ros.tracking.support import on_plane
 from vfc_gpis_ros.tracking.verdict import UNSEEN, Guess, Verdicts
-from vfc_gpis_ros.tracking.view import View, Window, transform
+from vfc_gpis_ros.tracking.view import View, transform
 from vfc_gpis_ros.tracking.watershed import OBJECT
+from vfc_gpis_ros.tracking.windows import Window
 
-MIN_PIXELS = 300
+MIN_PIXELS = 300  # with depth; fewer do not fix a pose
 CELLS_IN_VIEW, MIN_CELL_PIXELS = 9000, 3.0  # together they set the surface's resolution
 MAX_SURFACE_BYTES = 2**28
 FARTHEST = 4.0  # of the median depth; beyond, noise would fill more cells than all the rest
 WINDOW_MARGIN = 0.15  # of the object's size in the image
 GROWTH = 1.25  # a view that shows this much more than its keyframe becomes one too
+# A thing that fits this poorly has changed, and is kept anew at most once in so many frames.
 CHANGED_CONFLICT, CHANGED_LIKENESS, CHANGE_FRAMES = 0.12, 0.75, 10
 SEARCHED_KEYFRAMES = 6  # in each frame while lost
 
@@ -48,7 +51,7 @@ class Tracker:
                 f"Only {count} pixels of the {'scene' if self.is_scene else 'picked object'} have "
                 f"a depth, and tracking needs {MIN_PIXELS}. Bring it into the camera's range."
             )
-        self.last = Sighting(view, np.eye(4), np.zeros((6, 6)), mask, view.whole)
+        self.last = Sighting(view, np.eye(4), np.zeros((6, 6)), 0.0, mask, view.whole)
         self.lost = ""  # why, for as long as it is
         self.keyframes, self._verdicts = Keyframes(), Verdicts(self.is_scene)
         pixel = np.median(self.last.points[:, 2]) / view.camera[0, 0]
@@ -100,9 +103,7 @@ class Tracker:
             yield from guesses.from_blobs(nearest, view)
 
     def _align(self, view: View, guess: Pose) -> Alignment | None:
-        references = self.keyframes.references(guess)
-        found = align(view, guess, self._surfels, references)
-        return found and found._replace(covariance=found.covariance + references[-1].covariance)
+        return align(view, guess, self._surfels, self.keyframes.references(guess))
 
     def _sight(self, view: View, found: Alignment) -> Sighting | None:
         pose, labels, window, mask = found.pose, None, view.whole, view.depth > 0
@@ -112,7 +113,8 @@ class Tracker:
             mask[window] = (labels == OBJECT) & (view.depth[window] > 0)
         if np.count_nonzero(mask[window]) < MIN_PIXELS:
             return None
-        sighting = Sighting(view, pose, found.covariance, mask, window)
+        drift, path = self.keyframes.inherited(pose, self.last.tracked_points[::10])
+        sighting = Sighting(view, pose, drift + found.covariance, path, mask, window)
         self._since_keyframe += 1
         if self._is_new(sighting, found):
             self._keep(sighting, labels)
@@ -129,15 +131,16 @@ class Tracker:
         )
 
     def _label(self, view: View, pose: Pose) -> tuple[Window, Array]:
-        known = transform(pose, self._surfels.points[:: len(self._surfels.points) // 500 + 1])
+        known = transform(
+            pose, self._surfels.points[:: len(self._surfels.points) // SAMPLE_SIZE + 1]
+        )
         recent = transform(pose @ np.linalg.inv(self.last.pose), self.last.points)
         expected = np.vstack([known, recent])
         window = view.window(expected, WINDOW_MARGIN)
         farthest = expected[:, 2].max() + np.ptp(expected, axis=0).max()
-        # The nearest know the labels best. One from farther round knows other space to be free.
-        ranked, back = self.keyframes.by_distance(pose), np.linalg.inv(pose)
+        back = np.linalg.inv(pose)
         witnesses = [
-            (k.labelled, k.pose @ back) for k in ranked[:2] + ranked[2:6][-1:] if k.labelled
+            (k.labelled, k.pose @ back) for k in self.keyframes.witnesses(pose) if k.labelled
         ]
         return window, segment(view, window, farthest, witnesses)
 
@@ -158,9 +161,8 @@ class Tracker:
 
 def warm_up() -> None:
     """Compile or load every kernel, by following a speckled tile in front of a wall."""
+    fuse_depth()
     depth, camera = np.ones((192, 192)), np.array([[200, 0, 96], [0, 200, 96], [0, 0, 1]])
-    # Enough cells to make a surface grow its tables and near its limit.
-    gpis.Surface(0.01, max_bytes=3e7).add_depth(depth, camera, np.eye(4))
     depth[72:120, 72:120] = 0.5
     view = View(depth, camera, np.random.default_rng(0).integers(0, 255, depth.shape, np.uint8))
     on_plane(view.depth, view.camera, np.ones(4))

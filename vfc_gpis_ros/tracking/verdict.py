@@ -8,6 +8,7 @@ from vfc_gpis_ros.arrays import Pose
 from vfc_gpis_ros.tracking.alignment import MIN_LIKENESS, Alignment
 
 UNSEEN = "too little of it is in view"
+# Limits on the measures of an Alignment. Those for a pose found anew are stricter.
 MIN_SUPPORT, MIN_SUPPORT_ANEW = 0.15, 0.4
 MIN_SCENE_SUPPORT_ANEW = 0.6  # a floor and a wall alone fit many places in a room
 MIN_HOLD, MIN_HOLD_ANEW = 0.0015, 0.008
@@ -16,10 +17,10 @@ MAX_MISFIT, MAX_CONFLICT = 5.5, 0.4
 # How much worse than the usual a pose may fit: with a consensus behind its guess, and without.
 CONFLICT_RISE, CONFLICT_RISE_ALONE = 0.12, 0.02
 UNLIKENESS_RISE_ALONE = 0.1
-WORSENING = 2.0
+WORSENING = 2.0  # times the usual
 MAX_STRAY = 2.0  # a pose this far from its guess has as good as been found anew
-_FORGETTING = 0.98
-_LEAST_MISFIT = 1.0
+_FORGETTING = 0.98  # a frame: the usual is the worst of the last second or two
+_LEAST_MISFIT = 1.0  # a better camera than the usual one is not held to its best
 
 
 class Guess(NamedTuple):

@@ -1,17 +1,13 @@
 """A depth image and the picture taken with it, which may come from a second camera."""
 
 from functools import cached_property
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
-from vfc_gpis_ros.compiled import kernel
-from vfc_gpis_ros.tracking.pinhole import depth_at, inside, lift, move, project
-
-Window: TypeAlias = tuple[slice, slice]  # rows and columns of an image
-MIN_MARGIN = 16  # pixels
+from vfc_gpis_ros.tracking.registration import lift_pixels, register
+from vfc_gpis_ros.tracking.windows import Window, are_marked, spread_pixels, window_round
 
 
 class View:
@@ -54,7 +50,7 @@ class View:
         if self.is_registered:
             return self.depth
         seen = np.zeros(self.grey.shape, np.float32)
-        _register(self.depth, self.camera, self.colour_from_depth, self.colour_camera, seen)
+        register(self.depth, self.camera, self.colour_from_depth, self.colour_camera, seen)
         return seen
 
     @cached_property
@@ -68,10 +64,10 @@ class View:
 
     def window(self, points: Points, margin: float) -> Window:
         """The part of the depth image that holds the points, grown by a share of its size."""
-        return _window(_pixels(self.camera, points), margin, self.depth.shape)
+        return window_round(_pixels(self.camera, points), margin, self.depth.shape)
 
     def picture_window(self, points: Points, margin: float) -> Window:
-        return _window(self.project(points), margin, self.grey.shape)
+        return window_round(self.project(points), margin, self.grey.shape)
 
     def crop(self, window: Window) -> tuple[DepthImage, CameraMatrix]:
         camera = self.camera.copy()
@@ -82,7 +78,7 @@ class View:
         """The points at (N, 2) pixels of the picture; NaN on depth edges and without depth."""
         pixels = np.ascontiguousarray(pixels, float)
         depth_from_colour = np.linalg.inv(self.colour_from_depth)
-        return _lift(self.colour_depth, self.colour_camera, depth_from_colour, pixels)
+        return lift_pixels(self.colour_depth, self.colour_camera, depth_from_colour, pixels)
 
     def project(self, points: Points) -> Array:
         """The (N, 2) pixels of the picture that show the points; NaN behind the camera."""
@@ -90,7 +86,7 @@ class View:
 
     def covers(self, mask: Array, points: Points) -> Array:
         """(N,) bool: whether a mask of the depth image marks each point."""
-        return _marked(mask, _pixels(self.camera, points))
+        return are_marked(mask, _pixels(self.camera, points))
 
     def points(self, rows: Array, columns: Array) -> Points:
         """The points that the depth camera measured at the given pixels."""
@@ -107,7 +103,7 @@ class View:
             return marked
         rows, columns = np.nonzero(self.depth > 0)
         covered = np.zeros(self.depth.shape, bool)
-        covered[rows, columns] = _marked(marked, self.project(self.points(rows, columns)))
+        covered[rows, columns] = are_marked(marked, self.project(self.points(rows, columns)))
         return covered
 
 
@@ -115,41 +111,9 @@ def transform(pose: Pose, points: Points) -> Points:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
-def spread_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
-    """The rows and columns in the image of at most `limit` of the pixels marked in a window."""
-    found = np.flatnonzero(marked)
-    # An irrational stride cannot fall into step with the rows, and so pick only a few columns.
-    stride = max(len(found) / limit + np.sqrt(0.02), 1)
-    rows, columns = np.divmod(
-        found[np.arange(0, len(found) - 0.5, stride).astype(int)], marked.shape[1]
-    )
-    return rows + window[0].start, columns + window[1].start
-
-
 def _pixels(camera: CameraMatrix, points: Points) -> Array:
     rays = points @ camera.T
     return rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
-
-
-def _marked(mask: Array, pixels: Array) -> Array:
-    u, v = np.round(pixels).T
-    marked = (u >= 0) & (u < mask.shape[1]) & (v >= 0) & (v < mask.shape[0])
-    marked[marked] = mask[v[marked].astype(int), u[marked].astype(int)]
-    return marked
-
-
-def _window(pixels: Array, margin: float, shape: tuple[int, ...]) -> Window:
-    v, u = (np.clip(pixels[:, 1 - axis], 0, shape[axis] - 1) for axis in (0, 1))
-    spans = [
-        (np.fmin.reduce(a, initial=size - 1), np.fmax.reduce(a, initial=0))
-        for a, size in ((v, shape[0]), (u, shape[1]))
-    ]
-    room = MIN_MARGIN + margin * max(high - low for low, high in spans)
-    rows, columns = (
-        slice(int(max(min(span) - room, 0)), int(min(max(span) + room + 1, size)))
-        for span, size in zip(spans, shape, strict=True)
-    )
-    return rows, columns
 
 
 def _matrix(values: Array, size: int) -> Array:
@@ -157,34 +121,3 @@ def _matrix(values: Array, size: int) -> Array:
     if matrix.shape != (size, size) or not np.isfinite(matrix).all() or not np.linalg.det(matrix):
         raise ValueError(f"Expected a finite, invertible {size} x {size} matrix, not {values}.")
     return matrix
-
-
-@kernel
-def _lift(depth: DepthImage, camera: CameraMatrix, pose: Pose, pixels: Array) -> Points:
-    points = np.empty((len(pixels), 3))
-    for n in range(len(pixels)):
-        u, v = pixels[n, 0], pixels[n, 1]
-        point = move(pose, lift(camera, u, v, depth_at(depth, camera, u, v)))
-        points[n, 0], points[n, 1], points[n, 2] = point
-    return points
-
-
-@kernel
-def _register(
-    depth: DepthImage, camera: CameraMatrix, pose: Pose, other: CameraMatrix, seen: DepthImage
-) -> None:
-    """Draw each depth pixel's footprint into the other camera's image, the nearest on top."""
-    reach = 0.5 * other[0, 0] / camera[0, 0] + 0.05  # a little overlap leaves no cracks
-    right, bottom = seen.shape[1] - 1, seen.shape[0] - 1
-    for y in range(depth.shape[0]):
-        for x in range(depth.shape[1]):
-            if not depth[y, x] > 0:
-                continue
-            point = move(pose, lift(camera, float(x), float(y), float(depth[y, x])))
-            u, v = project(other, point)
-            if not inside(seen, u, v, 0):
-                continue
-            for j in range(int(max(v - reach + 1, 0)), int(min(v + reach, bottom)) + 1):
-                for i in range(int(max(u - reach + 1, 0)), int(min(u + reach, right)) + 1):
-                    if seen[j, i] == 0 or point[2] < seen[j, i]:
-                        seen[j, i] = point[2]

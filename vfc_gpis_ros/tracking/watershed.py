@@ -9,18 +9,17 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.tracking.pinhole import jump, tolerance
+from vfc_gpis_ros.tracking.windows import SQUARE
 
 UNKNOWN, OBJECT, BACKGROUND = 0, 1, 2
 CREASE_REACH = 0.012  # radians; over less, a right angle would not stand out from the noise
 CREASE_STEP = 0.4  # of a tolerance
-CREASE_LEVELS = 8
+CREASE_LEVELS = 8  # steps; deeper creases are all alike
 
 
 def without_pinholes(depth: DepthImage) -> DepthImage:
     """Depth registered to another camera has a grid of gaps, which would stop a flood."""
-    return np.where(
-        depth > 0, depth, cv2.morphologyEx(depth, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    )
+    return np.where(depth > 0, depth, cv2.morphologyEx(depth, cv2.MORPH_CLOSE, SQUARE))
 
 
 def creases(depth: DepthImage, camera: CameraMatrix) -> Array:

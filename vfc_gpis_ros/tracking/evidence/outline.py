@@ -8,14 +8,9 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
-from vfc_gpis_ros.tracking.pinhole import (
-    inside,
-    jump,
-    move,
-    project,
-    rotate,
-)
-from vfc_gpis_ros.tracking.view import View, Window, spread_pixels
+from vfc_gpis_ros.tracking.pinhole import inside, jump, move, project, rotate
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.tracking.windows import SQUARE, Window, spread_pixels
 from vfc_gpis_ros.vectors import row
 
 MAX_OUTLINE = 300  # points of a keyframe
@@ -24,7 +19,7 @@ OUTLINE_SIGMA, OUTLINE_REACH = 1.5, 8  # pixels
 
 def sample_outline(view: View, window: Window, mask: Array) -> tuple[Points, Points]:
     """Points on the mask's border where the depth falls away, and the outward direction at each."""
-    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    solid = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE)
     border = mask & (cv2.erode(solid, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
     rows, columns = spread_pixels(border, window, MAX_OUTLINE)
     at = rows - window[0].start, columns - window[1].start

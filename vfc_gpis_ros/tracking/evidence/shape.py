@@ -7,19 +7,12 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
-from vfc_gpis_ros.tracking.pinhole import (
-    depth_at,
-    inside,
-    move,
-    project,
-    rotate,
-    tolerance,
-)
-from vfc_gpis_ros.vectors import Vector, dot, row
+from vfc_gpis_ros.tracking.pinhole import depth_at, inside, move, project, rotate, tolerance
+from vfc_gpis_ros.vectors import Vector, dot, row, set_row
 
 MIN_FACING = 0.25  # cosine of the incidence past which a sensor's depth is poor
 FAR_BEHIND = 0.8  # the measured depth over a surfel's
-NOISE_PER_TOLERANCE = 1 / 8
+NOISE_PER_TOLERANCE = 1 / 8  # the usual sigma of a depth that is averaged over 3 x 3 pixels
 NORMAL_REACH = 3  # pixels
 
 
@@ -89,7 +82,7 @@ def measured_normals(points: Points, depth: DepthImage, camera: CameraMatrix) ->
             x, y = camera[0, 0] * across, camera[1, 1] * down
             z = -2 * reach * points[n, 2] - (u - camera[0, 2]) * across - (v - camera[1, 2]) * down
             scale = 1 / math.sqrt(x * x + y * y + z * z)
-            normals[n, 0], normals[n, 1], normals[n, 2] = scale * x, scale * y, scale * z
+            set_row(normals, n, (scale * x, scale * y, scale * z))
     return normals
 
 

@@ -8,28 +8,22 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.tracking.evidence.rows import Rows, blank, first, put
-from vfc_gpis_ros.tracking.pinhole import (
-    inside,
-    jump,
-    move,
-    project,
-    rotate,
-    tolerance,
-)
-from vfc_gpis_ros.tracking.view import View, Window, spread_pixels
+from vfc_gpis_ros.tracking.pinhole import inside, jump, move, project, rotate, tolerance
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.tracking.windows import SQUARE, Window, spread_pixels
 from vfc_gpis_ros.vectors import Vector, dot, row
 
 MAX_TEXTURE = 1200  # points of a keyframe
 MIN_GRADIENT = 2.5  # grey levels a pixel: well above a camera's noise, once smoothed
 GREY_SIGMA = 2.0  # levels of 255
 TEXTURE_SIGMA = 0.25  # pixels
-_SQUARE = np.ones((3, 3), np.uint8)
+SHOWN_TOLERANCES = 1.5  # a point further than this from the measured depth is hidden or misplaced
 
 
 def sample_texture(view: View, window: Window, mask: Array) -> tuple[Points, Array]:
     """Points well inside the mask where the shade changes, and their shades."""
     core = cv2.erode(
-        cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE), _SQUARE, iterations=2
+        cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE), SQUARE, iterations=2
     )
     pixels = np.round(
         view.project(view.points(*spread_pixels(core.view(bool) & mask, window, 10 * MAX_TEXTURE)))
@@ -111,7 +105,7 @@ def _is_shown(point: Vector, depth: DepthImage, camera: CameraMatrix) -> bool:
     for z in (depth[y - 2, x], depth[y + 2, x], depth[y, x - 2], depth[y, x + 2]):
         if z > 0 and abs(z - point[2]) > band:
             return False
-    return abs(depth[y, x] - point[2]) < 1.5 * tolerance(point[2])
+    return abs(depth[y, x] - point[2]) < SHOWN_TOLERANCES * tolerance(point[2])
 
 
 @inline

@@ -1,0 +1,46 @@
+"""Parts of an image: the window round some pixels, and the pixels that a mask marks."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+
+Window: TypeAlias = tuple[slice, slice]  # rows and columns of an image
+MIN_MARGIN = 16  # pixels
+SQUARE = np.ones((3, 3), np.uint8)  # a pixel and its neighbours, for morphology
+_IRRATIONAL = np.sqrt(0.02)
+
+
+def window_round(pixels: Array, margin: float, shape: tuple[int, ...]) -> Window:
+    """That of (N, 2) pixels, grown by a share of its size, and kept within the image."""
+    v, u = (np.clip(pixels[:, 1 - axis], 0, shape[axis] - 1) for axis in (0, 1))
+    spans = [
+        (np.fmin.reduce(a, initial=size - 1), np.fmax.reduce(a, initial=0))
+        for a, size in ((v, shape[0]), (u, shape[1]))
+    ]
+    room = MIN_MARGIN + margin * max(high - low for low, high in spans)
+    rows, columns = (
+        slice(int(max(min(span) - room, 0)), int(min(max(span) + room + 1, size)))
+        for span, size in zip(spans, shape, strict=True)
+    )
+    return rows, columns
+
+
+def spread_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
+    """The rows and columns in the image of at most `limit` of the pixels marked in a window."""
+    found = np.flatnonzero(marked)
+    # An irrational stride cannot fall into step with the rows, and so pick only a few columns.
+    stride = max(len(found) / limit + _IRRATIONAL, 1)
+    rows, columns = np.divmod(
+        found[np.arange(0, len(found) - 0.5, stride).astype(int)], marked.shape[1]
+    )
+    return rows + window[0].start, columns + window[1].start
+
+
+def are_marked(mask: Array, pixels: Array) -> Array:
+    """(N,) bool, for (N, 2) pixels. False outside the mask's image."""
+    u, v = np.round(pixels).T
+    marked = (u >= 0) & (u < mask.shape[1]) & (v >= 0) & (v < mask.shape[0])
+    marked[marked] = mask[v[marked].astype(int), u[marked].astype(int)]
+    return marked
