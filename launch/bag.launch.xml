@@ -14,5 +14,10 @@
   <let name="play" value='ros2 service call vfc/reset std_srvs/srv/Trigger >/dev/null &amp;&amp;
                           ros2 service call gpis/freeze std_srvs/srv/SetBool >/dev/null &amp;&amp;
                           exec ros2 bag play "$0" --rate "$1" --delay 2 --clock'/>
-  <executable name="bag" cmd="bash -c $(var play) $(var bag) $(var rate)" output="screen"/>
+  <!-- Without room for its images, the player's /tf falls seconds behind them. -->
+  <let name="profile" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share vfc_gpis_ros)/config/fastdds.xml)"/>
+  <executable name="bag" cmd="bash -c $(var play) $(var bag) $(var rate)" output="screen">
+    <env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(var profile)"/>
+    <env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(var profile))"/>
+  </executable>
 </launch>
