@@ -215,18 +215,34 @@ def test_an_earlier_runs_files_do_not_pass_for_this_ones(film, tmp_path):
     assert not (tmp_path / "mesh.ply").exists() and (tmp_path / "motion.npz").exists()
 
 
-def test_a_bag_is_streamed(tmp_path):
-    view, count = views()[0], 400
-    stamps = range(START, START + count * 4 * PERIOD, 4 * PERIOD)
-    records = ((t, "/points", cloud(view.camera_points(), t)) for t in stamps)
-    bag = write_bag(tmp_path / "bag", records)
-    assert replay(bag, tmp_path, "--end", 1) == 0  # loads the code
+def peak_bytes(*arguments):
     tracemalloc.start()
-    assert replay(bag, tmp_path) == 0
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert used(tmp_path)["/points"] == count
-    assert peak < count * view.camera_points().nbytes / 2
+    try:
+        assert replay(*arguments) == 0
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3", "ROS1"])
+def test_a_bag_is_streamed(tmp_path, storage):
+    points, stamps = views()[0].camera_points(), range(START, START + 400 * PERIOD, PERIOD)
+    records = ((t, "/points", cloud(points, t)) for t in stamps)
+    bag = write_bag(tmp_path / ("a.bag" if storage == "ROS1" else "a"), records, storage)
+    assert replay(bag, tmp_path, "--end", 1) == 0  # loads the code
+    assert peak_bytes(bag, tmp_path) < len(stamps) * points.nbytes / 3
+    assert used(tmp_path)["/points"] == len(stamps)
+
+
+def test_a_written_bag_is_streamed(tmp_path):
+    pictures = [message for _, topic, message in filmed(2) if topic.endswith("image_raw")]
+    pictures = [each.data.reshape(240, 320) for each in pictures]
+    stamps = range(START, START + 100 * PERIOD, PERIOD)
+    records = ((t, "/image", image(pictures[k % 2], "mono8", t)) for k, t in enumerate(stamps))
+    bag = write_bag(tmp_path / "a", records)
+    assert replay(bag, tmp_path, "--end", 0.2, "--write-bag", tmp_path / "b") == 0
+    peak = peak_bytes(bag, tmp_path, "--write-bag", tmp_path / "c")
+    assert peak < (tmp_path / "c/c.mcap").stat().st_size / 3
 
 
 def test_tracking_gives_the_cameras_path_and_a_mesh_of_the_object_alone(tmp_path):
