@@ -15,7 +15,7 @@ from vfc_gpis_ros.pipelines.tally import Tally
 
 MAX_MESSAGE_BYTES = 2**29
 # What one topic's live queue holds: ten seconds of contacts at 1 kHz, or a second of dense clouds.
-MAX_QUEUED, MAX_QUEUED_BYTES = 10_000, 2**27
+MAX_QUEUED, MAX_QUEUED_BYTES = 10_000, 2**28
 _MAX_READY = 32  # jobs for a topic whose messages cannot be replaced; the rest wait behind them
 _CATCH_UP = 5.0  # the frames that pile up in a pause have this many times its length to be used
 _LONGEST_PAUSE = 2.0  # seconds that are made up for, which bounds the lag and the frames held
