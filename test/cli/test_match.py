@@ -83,6 +83,7 @@ def test_two_clouds_give_each_points_motion(tmp_path):
         ("in.csv in.csv", "cannot be read as an image"),
         ("missing.csv", "No such file"),
         ("in.csv a.ply", "two images, two clouds, or one CSV"),
+        ("a.png", "two images, two clouds, or one CSV"),
         ("in.csv --threshold -1", "positive"),
         ("in.csv --voxel 1", "two clouds only"),
         ("in.csv --size 100000 100000", "limit"),

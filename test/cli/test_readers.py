@@ -12,12 +12,20 @@ PCD = (
     "VERSION .7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nHEIGHT 1\n"
     "VIEWPOINT 1 2 3 1 0 0 0\nPOINTS 2\nDATA {}\n"
 )
+PADDED = (  # as PCL saves a PointCloud2
+    "VERSION 0.7\nFIELDS x y z _ intensity _\nSIZE 4 4 4 1 4 1\nTYPE F F F U F U\n"
+    "COUNT 1 1 1 4 1 12\nWIDTH 2\nHEIGHT 1\nVIEWPOINT 1 2 3 1 0 0 0\nPOINTS 2\nDATA binary\n"
+)
 ROWS = b"0.5 -1.25 2\n3 4 5000\n"
 FILES = {
     "text.ply": (PLY.format("ascii") + "end_header\n").encode() + ROWS,
     "binary.PLY": (PLY.format("binary_little_endian") + "end_header\n").encode() + POINTS.tobytes(),
     "text.pcd": PCD.format("ascii").encode() + ROWS,
     "binary.pcd": PCD.format("binary").encode() + POINTS.astype("<f4").tobytes(),
+    "doubles.pcd": PCD.replace("4 4 4", "8 8 8").format("binary").encode() + POINTS.tobytes(),
+    "padded.pcd": PADDED.encode() + np.pad(POINTS, ((0, 0), (0, 5))).astype("<f4").tobytes(),
+    "big.ply": (PLY.format("binary_big_endian") + "end_header\n").encode()
+    + POINTS.astype(">f8").tobytes(),
 }
 
 
@@ -90,10 +98,29 @@ def test_an_unclear_table_is_refused_with_the_cause(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     "content",
-    [ROWS, "//X,Y,Z,R\n0.5, -1.25, 2, 9\n\n3,4,5e3,9\n", "z y x\n2 -1.25 .5\n5000 4 3\n"],
+    [
+        ROWS,
+        b"2\n" + ROWS,
+        "//X,Y,Z,R\n0.5, -1.25, 2, 9\n\n3,4,5e3,9\n",
+        "z y x\n2 -1.25 .5\n5000 4 3\n",
+    ],
 )
 def test_xyz_files_are_read(tmp_path, content):
     assert np.array_equal(read_cloud(written(tmp_path, "a.xyz", content)).points, POINTS)
+
+
+@pytest.mark.parametrize(
+    ("content", "normals"),
+    [
+        ("1 2 3 0.6 0 -0.8", [[0.6, 0, -0.8]]),
+        ("1,2,3,200,9,9,0,1,0", [[0, 1, 0]]),
+        ("nz nx ny x y z\n2 0 0 1 2 3", [[0, 0, 2]]),
+        ("1 2 3 200 9 9", None),
+    ],
+)
+def test_an_xyz_files_normals_are_told_from_its_colours(tmp_path, content, normals):
+    cloud = read_cloud(written(tmp_path, "a.xyz", content))
+    assert cloud.points.tolist() == [[1, 2, 3]] and np.array_equal(cloud.normals, normals)
 
 
 @pytest.mark.parametrize("content", ["", "1 2\n", "0,5 -1,25 2,0\n", "0,5;1,5;2,0\n", "1 2 3\n4 5"])

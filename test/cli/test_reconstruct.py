@@ -112,6 +112,14 @@ def test_a_thinned_view_is_a_scan_from_its_origin_or_from_the_viewpoint_given(tm
     assert_is(tmp_path, bowl, "a scan", error=0.001)
 
 
+def test_normals_overrule_an_origin_that_lies_behind_a_thinned_view(tmp_path):
+    ball = sim.sphere().at(0, 0, 0.8)
+    points, normals = sampled(ball, 6000)
+    path = write_xyz(tmp_path / "a.xyz", np.hstack([points, normals])[normals[:, 2] > 0.2])
+    assert reconstruct(tmp_path, path) == 0
+    assert_is(tmp_path, ball, "a cloud with normals")
+
+
 def test_a_thinned_table_above_its_origin_faces_up(tmp_path):
     scene = BOX.at(0, 0, 0.85) | sim.table(0.8)
     points = sim.Camera(320, 240).render(scene, sim.look_from(0.6, 0.6, 0.9, (0, 0, 0.8))).points()

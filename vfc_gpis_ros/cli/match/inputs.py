@@ -3,6 +3,7 @@
 import argparse
 import math
 from dataclasses import dataclass
+from mimetypes import guess_type
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,8 @@ class Pair:
 def read_pair(options: argparse.Namespace) -> Pair:
     paths = [path for path in (options.first, options.second) if path]
     are_clouds = [path.suffix.lower() in clouds.SUFFIXES for path in paths]
-    if are_clouds not in ([False], [False, False], [True, True]):
+    is_lone_image = len(paths) == 1 and (guess_type(paths[0])[0] or "").startswith("image/")
+    if is_lone_image or are_clouds not in ([False], [False, False], [True, True]):
         raise ValueError("Give two images, two clouds, or one CSV file of matches.")
     if options.voxel is not None and not (all(are_clouds) and 0 < options.voxel < math.inf):
         raise ValueError("--voxel must be a positive length, and is for two clouds only.")

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.cli.clouds import read_cloud
+from vfc_gpis_ros.cli.clouds import NORMAL_NAMES, normals_in, read_cloud
 from vfc_gpis_ros.cli.tables import open_text, read_table
 from vfc_gpis_ros.gpis import checks
 from vfc_gpis_ros.messages.poses import pose_matrix, transform
-
-_NORMAL_NAMES = ("normal_x", "normal_y", "normal_z"), ("nx", "ny", "nz")
 
 
 class Source(NamedTuple):
@@ -51,15 +49,12 @@ def read_clouds(
 
 
 def read_contacts(path: Path, unit: float) -> Source:
-    table = read_table(path, "xyz", (*_NORMAL_NAMES[0], *_NORMAL_NAMES[1], "sigma"))
+    table = read_table(path, "xyz", (*NORMAL_NAMES, "sigma"))
     points = np.column_stack([table[axis] for axis in "xyz"])
-    usable, normals = _in_reach(points), None
+    usable, stated = _in_reach(points), normals_in(table, path)
     if not usable.any():
         raise ValueError(f"{path} has a header, but no contacts.")
-    for names in (names for names in _NORMAL_NAMES if table.keys() & names):
-        if missing := set(names) - table.keys():
-            raise ValueError(f"{path} has part of a normal. Add {' and '.join(sorted(missing))}.")
-        normals = _known(np.column_stack([table[name] for name in names])[usable])
+    normals = None if stated is None else _known(stated[usable])
     sigma = np.nan_to_num(table.get("sigma", np.zeros(len(points)))[usable])
     sigma = checks.lengths(sigma, len(sigma), f"{path}: sigma")
     return Source(path, len(points), unit * points[usable], normals, sigma=unit * sigma)

@@ -19,6 +19,7 @@ _EXPLAINED, _CLEARLY_BETTER = 0.6, 0.7  # misfits, over the unevenness and over 
 _VOXEL_UNEVENNESS = 0.3  # a voxel filter leaves less, which may by chance fit a viewpoint
 _REGULAR = 0.2  # the spread of the gaps between rays: 0.1 for a sensor's, 0.8 for random ones
 _SAME_WAY = np.cos(np.radians(12))
+_NEARLY_ALL = 0.95
 _LEVEL = 0.25  # a spinning lidar's mean ray rises less
 _MOST_OF_SPHERE = 0.65  # and it leaves more than a third of all directions empty
 
@@ -37,7 +38,8 @@ def find_viewpoint(cloud: Source, resolution: float) -> Array | None:
             return origin
         if len(fitted) == 1:
             return fitted[0]
-    return origin if origin_sees_all and _is_usual((points - origin) @ cloud.pose[:3, :3]) else None
+    is_likely = origin_sees_all and _is_usual((points - origin) @ cloud.pose[:3, :3])
+    return origin if is_likely and not _faces_away(cloud, origin) else None
 
 
 def hide_each_other(scans: Sequence[Points], resolution: float) -> bool:
@@ -73,6 +75,16 @@ def _is_usual(rays: Array) -> bool:
     probes = unit(np.random.default_rng(0).normal(size=(500, 3)))
     covered = (probes @ unit(some).T).max(1) > np.cos(np.radians(8))
     return bool(forward > NARROW or (rise < _LEVEL and covered.mean() < _MOST_OF_SPHERE))
+
+
+def _faces_away(cloud: Source, origin: Array) -> bool:
+    """By its normals. Those of one flat face may all agree without having been oriented."""
+    if cloud.normals is None:
+        return False
+    some = thinned(len(cloud.points), _SAMPLES)
+    normals = unit(cloud.normals[some])
+    away = np.mean(dot(normals, cloud.points[some] - origin) > 0)
+    return bool(away > _NEARLY_ALL > np.linalg.norm(normals.mean(0)))
 
 
 def _same_way(points: Points, one: Array, other: Array) -> bool:
