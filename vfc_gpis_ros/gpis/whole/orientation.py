@@ -1,6 +1,7 @@
 """Normals, and the size of the noise, for contacts that come with neither."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.mesh import Surfels
@@ -13,6 +14,8 @@ _AROUND = OUTER * unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 1
 _SLOPE_SIGMA, _GUESSED_TILT = 0.2, 0.4
 _BLURS = 0.2, 0.06  # the contacts' noise in each round of guessing, in radii of the object
 _NOISES = 0.015, 0.03, 0.06, 0.12
+_UP = np.array([1e-7, 0, 1e-6])  # where the data cannot tell; tilted, for an upright stroke
+_STROKE_POINTS, _STRAIGHT = 5, 0.1
 _CLEARLY_BETTER, _FEWEST_FOR_NOISE = 0.9, 20
 
 
@@ -41,13 +44,26 @@ def _with_guessed_normals(evidence: Evidence, bare: Array) -> Nodes:
     """Zeros alone would flatten f. So begin with a blurred blob, and sharpen it on its normals."""
     nodes = Nodes(*(column.copy() for column in evidence.nodes))
     values = 0.7 * nearest(_AROUND, evidence.outline)[0]
-    nodes.tilt[bare] = _GUESSED_TILT
+    nodes.tilt[bare], strokes = _GUESSED_TILT, _strokes(nodes.points[bare])
     for blur in _BLURS:
         sigma = nodes.sigma.copy()
         sigma[bare] = np.maximum(sigma[bare], blur)
         gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA, (_AROUND, values, 0.2 * values + 0.01))
-        nodes.normals[bare] = _direction(gp, nodes.points[bare])
+        guess = gp.gradient(nodes.points[bare]) + _UP
+        nodes.normals[bare] = unit(guess - dot(guess, strokes)[:, None] * strokes)
     return nodes
+
+
+def _strokes(points: Points) -> Array:
+    """The direction of the straight line that each point lies on with its neighbours, or zero.
+
+    A normal is at right angles to it. A blob round such a line would have its gradient along it.
+    """
+    if len(points) < _STROKE_POINTS:
+        return np.zeros_like(points)
+    near = points[cdist(points, points).argsort(1)[:, :_STROKE_POINTS]]
+    _, spreads, axes = np.linalg.svd(near - near.mean(1, keepdims=True), full_matrices=False)
+    return axes[:, 0] * (spreads[:, 1:2] < _STRAIGHT * spreads[:, :1])
 
 
 def _best_predictor(nodes: Nodes, loose: Array) -> tuple[SlopeGP, float]:
@@ -68,7 +84,7 @@ def _best_predictor(nodes: Nodes, loose: Array) -> tuple[SlopeGP, float]:
 
 
 def _direction(gp: SlopeGP, points: Points) -> Array:
-    return unit(gp.gradient(points) + np.array([0, 0, 1e-6]))  # a lone contact faces up
+    return unit(gp.gradient(points) + _UP)
 
 
 def _facing_the_finger(points: Points, normals: Array, evidence: Evidence) -> Array:
