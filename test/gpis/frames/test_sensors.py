@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from meshes import area, fused
+from scipy.ndimage import binary_erosion
 
 from vfc_gpis_ros import gpis, sim
 
@@ -66,6 +67,32 @@ def test_flying_pixels_and_stray_points_leave_no_floaters(as_clouds):
     assert area(mesh) > 0.025
     assert area(mesh, lambda points: abs(sim.box().distance(points)) > 0.003) < 0.01 * area(mesh)
     assert abs(sim.box().distance(mesh.vertices)).max() < 0.015
+
+
+@both_inputs
+def test_the_flying_pixels_of_a_thin_thing_make_no_second_surface(as_clouds):
+    rng, ring = np.random.default_rng(0), sim.ring(0.05, 0.003)
+    view = sim.Camera().render(ring, sim.look_from(0, 0.6, 1.2))
+    edge = view.mask & ~binary_erosion(view.mask)
+    flying = (edge & (rng.random(edge.shape) < 0.5)) * rng.uniform(0.01, 0.1, edge.shape)
+    mesh = fused([replace(view, depth=view.depth + flying)], as_clouds=as_clouds).mesh()
+    assert area(mesh) > 0.001
+    assert area(mesh, lambda points: ring.distance(points) > 0.01) < 0.02 * area(mesh)
+
+
+@both_inputs
+@pytest.mark.parametrize("noise", [1.3, 1.8, 2.2, 4.5])
+def test_the_error_grows_no_faster_than_the_noise(noise, as_clouds):
+    mesh = fused(views_of(sim.sphere(), 2, noise), as_clouds=as_clouds).mesh()
+    assert abs(sim.sphere().distance(mesh.vertices)).mean() < 0.00015 * noise
+
+
+def test_a_strip_one_pixel_wide_is_kept():
+    depth, surface = np.zeros((60, 80)), gpis.Surface(0.003)
+    depth[30, 10:70] = 1.0
+    surface.add_depth(depth, [[600, 0, 40], [0, 600, 30], [0, 0, 1]], np.eye(4))
+    along = np.linspace((-0.045, 0, 1), (0.045, 0, 1))
+    assert abs(surface.query(along).distance).max() < 0.001
 
 
 def test_a_sparse_lidar_gives_whole_ground_and_walls():

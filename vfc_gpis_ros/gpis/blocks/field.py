@@ -14,7 +14,7 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.blocks.grid import SIDE
 from vfc_gpis_ros.gpis.blocks.nearby import RADIUS, Nearby, choose_between
-from vfc_gpis_ros.lanes import WIDTH, Lanes, first, lesser, root, spread, store, where
+from vfc_gpis_ros.lanes import WIDTH, Lanes, first, greater, lesser, root, spread, store, where
 from vfc_gpis_ros.vectors import (
     Vector,
     along,
@@ -34,7 +34,8 @@ OPPOSED = -0.3  # the cosine between the normals of a wall's two faces is below 
 NODES = 128  # 125, in whole lanes; a node's back side is at its number plus this
 # Tangent planes bulge out of a curved surface by about as much as cell means and flat triangles
 # cut into it. Scatter between frames shrinks it further, and more of the bulge makes up for that.
-LEAST_BULGE, BULGE_PER_BLUR, MOST_BULGE = 0.1, 4.0, 1.0
+LEAST_GAIN, GAIN_PER_BLUR, MOST_GAIN = 0.05, 6.0, 1.4
+MOST_SWELLING = 0.2  # more would put spikes on thin things
 
 
 class Nodes(NamedTuple):
@@ -109,14 +110,20 @@ def _blend_side(
         normal, centre = along(normal, its_normal, share), along(centre, offset, share)
     at, scale = side * NODES + start, where(weight > 0, 1 / weight, 0)
     value, normal, centre = value * scale, times(normal, scale), times(centre, scale)
-    bulge = value + dot(normal, centre)  # f, less the distance from the surfels' mean plane
-    value += bulge * lesser(LEAST_BULGE + BULGE_PER_BLUR * root(blur * scale), MOST_BULGE)
+    swelling = _swelling(value + dot(normal, centre), blur * scale)
     store(nodes.weight, at, weight)
-    store(nodes.value, at, value)
-    store(nodes.variance, at, variance * scale)
+    store(nodes.value, at, value - swelling)
+    store(nodes.variance, at, variance * scale + swelling * swelling)
     store_columns(nodes.normals, at, normal)
     store_columns(nodes.centres, at, centre)
     return bool(first(left_out > 0) < WIDTH)
+
+
+@inline
+def _swelling(bulge: Lanes, blur: Lanes) -> Lanes:
+    """How far a convex surface is moved out. `bulge` is f, less the height over the mean plane."""
+    gain = lesser(LEAST_GAIN + GAIN_PER_BLUR * root(blur), MOST_GAIN)
+    return lesser(greater(0 - bulge * gain, 0), MOST_SWELLING)
 
 
 @inline

@@ -37,8 +37,9 @@ from vfc_gpis_ros.vectors import (
 )
 
 # Cosines between a sample's normal and a cell's, for a cell in its own voxel and in the next.
-SAME_SIDE, SAME_LAYER = 0.2, 0.6
+SAME_SIDE, SAME_LAYER = 0.2, 0.8
 COLUMN_REACH = 1.6
+EXPLAINED = 0.8  # a clean sample's weighted squared residual; weights allow for more than noise
 MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
 MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
 
@@ -171,7 +172,7 @@ def _add(cell: Any, point: Vector, normal: Vector, weight: float) -> None:
     share = weight / (cell.weight + weight)
     offset, mean_normal = minus(point, vector(cell.position)), vector(cell.normal)
     mean_normal = along(mean_normal, minus(normal, mean_normal), share)
-    cell.scatter += share * cell.weight * dot(offset, mean_normal) ** 2 - single(1)
+    cell.scatter += share * cell.weight * dot(offset, mean_normal) ** 2 - single(EXPLAINED)
     set_vector(cell.position, along(vector(cell.position), offset, share))
     set_vector(cell.normal, mean_normal)
     cell.weight += weight

@@ -4,6 +4,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.compiled import inline, kernel
+from vfc_gpis_ros.gpis.blocks.fusion import MEMORY
 from vfc_gpis_ros.gpis.blocks.gp import (
     Gp,
     empty_gp,
@@ -16,6 +17,7 @@ from vfc_gpis_ros.gpis.blocks.gp import (
 )
 from vfc_gpis_ros.gpis.blocks.grid import RESHAPED, SAMPLED, STALE, Grid, mark_round
 from vfc_gpis_ros.gpis.blocks.halo import Halo, cell_noise, empty_halo, gather
+from vfc_gpis_ros.gpis.blocks.quadric import gradient_of
 from vfc_gpis_ros.gpis.blocks.sheets import DONE, OFF_SURFACE, WAITING, Sheet, label_sheet
 from vfc_gpis_ros.vectors import (
     along,
@@ -32,11 +34,10 @@ from vfc_gpis_ros.vectors import (
 
 FEWEST_CELLS = 5  # a smaller sheet is a floater, unless it was felt
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
-MOST_MOVE = 1.0
-FELT_TRUST = 8.0  # that of a cell seen in as many frames as the map remembers
+MOST_MOVE = 1.5
 # These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
 # several surfels, and a few frames' scatter understates the error of their mean.
-FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.35, 4.0, 0.012
+FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.3, 6.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 
 
@@ -111,7 +112,8 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
     for label in range(sheet.targets, sheet.end):
         number = halo.numbers[halo.sources[label]]
         cell, surfel = grid.cells[number], grid.surfels[number]
-        gradient = plus(sheet.normal, column(gp.gradients, label))
+        prior_gradient = gradient_of(sheet.mean, column(gp.points, label))
+        gradient = plus(prior_gradient, column(gp.gradients, label))
         slope, value = np.sqrt(dot(gradient, gradient)), mean_at_label(gp, label) - gp.values[label]
         fitted = variance_at_label(gp, label, sheet.prior_variance)
         if dot(gradient, sheet.normal) > 0.3 and abs(value) < MOST_MOVE * slope:
@@ -126,7 +128,7 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
             FITTED_SCALE * max(fitted, single(0)) / (slope * slope) + shared + LEAST_SIGMA**2
         )
         surfel.blur = between_frames
-        surfel.trust = single(FELT_TRUST) if cell.felt else np.sqrt(cell.frames)
+        surfel.trust = single(MEMORY) if cell.felt else cell.frames
 
 
 @inline

@@ -2,7 +2,7 @@
 
 Each cell is a surface label, 0. An outside and an inside label lie OFFSET before and behind the
 sheet's middle, with the values +OFFSET and -OFFSET, so that f is a length. The prior mean is the
-distance from the sheet's plane, and the GP holds the labels less that mean.
+height over the sheet's quadric, and the GP holds the labels less that mean.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from vfc_gpis_ros.compiled import inline
 from vfc_gpis_ros.gpis.blocks.gp import MOST_LABELS, Gp
 from vfc_gpis_ros.gpis.blocks.halo import HALO, Halo
+from vfc_gpis_ros.gpis.blocks.quadric import Quadric, best_quadric, height_over
 from vfc_gpis_ros.lanes import WIDTH, store, where
 from vfc_gpis_ros.vectors import (
     Vector,
@@ -18,30 +19,27 @@ from vfc_gpis_ros.vectors import (
     columns,
     dot,
     minus,
-    product,
     set_column,
     single,
     singles,
-    tangents,
     times,
-    transposed_product,
     unit,
     unsigned,
 )
 
 # The off-surface labels set only the slope of f. Nearer or surer, they would flatten the sheet.
-OFFSET, OFFSET_SIGMA = 2.6, 0.9
+OFFSET, OFFSET_SIGMA = 2.6, 0.8
 OFF_SURFACE = 2
 MOST_TARGETS = 40
 # A sheet corrects the block's cells that face within the first cosine, and learns from the second.
 TARGET_COSINE, HALO_COSINE = 0.85, 0.6
-LAYER, FLARE = (
-    0.7,
-    0.2,
-)  # a cell's squared height is under the first, plus this share of its range's
+DOUBT = 6.0  # a halo cell's noise grows by this much of 1 - cosine: it may lie round a corner
+# On the sheet's layer, a cell's squared height is under LAYER + FLARE times its squared range.
+LAYER, FLARE = 0.7, 0.25
 # The prior variance is PRIOR_SCALE times the cells' mean noise, times their mean squared misfit in
 # sigmas beyond NOISE_MISFIT, plus LEAST_MISFIT. It is large, as k varies little over a block.
-PRIOR_SCALE, NOISE_MISFIT, LEAST_MISFIT = 230.0, 0.65, 0.12
+PRIOR_SCALE, NOISE_MISFIT, LEAST_MISFIT = 600.0, 0.5, 0.1
+PRIOR_PER_BEND = 200.0  # what bends sharply seldom bends evenly
 WAITING, TARGETED, DONE = 0, 1, 2
 
 
@@ -52,6 +50,7 @@ class Sheet(NamedTuple):
     end: int
     middle: Vector
     normal: Vector
+    mean: Quadric
     prior_variance: float
 
 
@@ -61,15 +60,18 @@ def label_sheet(halo: Halo, own: int, count: int, seed: int, gp: Gp) -> Sheet:
     centre, facing = _mean_of_alike(halo, own, seed)
     targets, end = _choose_cells(halo, own, count, seed, centre, facing)
     for label in range(unsigned(OFF_SURFACE), unsigned(end)):
-        set_column(gp.points, label, column(halo.points, halo.sources[label]))
-        gp.noise[label] = halo.noise[halo.sources[label]]
-    middle, normal = _best_plane(gp, end, centre, facing)
-    for label in range(unsigned(OFF_SURFACE), unsigned(end)):
-        gp.values[label] = dot(minus(middle, column(gp.points, label)), normal)
+        cell = halo.sources[label]
+        doubt = single(DOUBT) * (single(1) - halo.agreement[cell]) * single(label < targets)
+        set_column(gp.points, label, column(halo.points, cell))
+        gp.noise[label] = halo.noise[cell] * (single(1) + doubt)
+    mean = best_quadric(gp, OFF_SURFACE, end, centre, facing)
+    for start in range(0, end, WIDTH):
+        store(gp.values, start, 0 - height_over(mean, columns(gp.points, start)))
+    middle = along(centre, facing, mean.flat[0])
     for label in range(OFF_SURFACE):
-        set_column(gp.points, label, along(middle, normal, single(OFFSET * (1 - 2 * label))))
+        set_column(gp.points, label, along(middle, facing, single(OFFSET * (1 - 2 * label))))
         gp.values[label], gp.noise[label] = 0, OFFSET_SIGMA**2
-    return Sheet(targets, end, middle, normal, _prior_variance(gp, end))
+    return Sheet(targets, end, middle, facing, mean, _prior_variance(gp, end, mean.bend))
 
 
 @inline
@@ -124,32 +126,10 @@ def _find_agreement(halo: Halo, count: int, centre: Vector, normal: Vector) -> N
 
 
 @inline
-def _best_plane(gp: Gp, count: int, centre: Vector, facing: Vector) -> tuple[Vector, Vector]:
-    """The surface labels' middle and normal, by weighted least squares of their heights."""
-    one, two = tangents(facing)
-    axes, total = (one, two, facing), single(0)
-    sums = by_u = by_v = singles((0, 0, 0))
-    for label in range(unsigned(OFF_SURFACE), unsigned(count)):
-        local = product(axes, minus(column(gp.points, label), centre))
-        weight = single(1) / gp.noise[label]
-        total, sums = total + weight, along(sums, local, weight)
-        by_u, by_v = along(by_u, local, weight * local[0]), along(by_v, local, weight * local[1])
-    mean = times(sums, single(1) / total)
-    uu, uv, uh = along(by_u, sums, -mean[0])
-    _, vv, vh = along(by_v, sums, -mean[1])
-    ridge = single(1) + total / single(2 * (count - OFF_SURFACE))  # a few cells keep their normal
-    uu, vv = uu + ridge, vv + ridge
-    scale = single(1) / (uu * vv - uv * uv)
-    tilted = (uv * vh - vv * uh) * scale, (uv * uh - uu * vh) * scale, single(1)
-    middle = along(centre, transposed_product(axes, mean), single(1))
-    return middle, unit(transposed_product(axes, tilted))
+def _prior_variance(gp: Gp, count: int, bend: Vector) -> float:
+    """In proportion to the misfit from the quadric that noise leaves unexplained.
 
-
-@inline
-def _prior_variance(gp: Gp, count: int) -> float:
-    """In proportion to the misfit from the plane that noise leaves unexplained.
-
-    A flat sheet is thus smoothed hard, and a curved or sharp one follows its cells.
+    An even sheet is thus smoothed hard, and a rough or sharp one follows its cells.
     """
     misfit = total = single(0)
     for label in range(unsigned(OFF_SURFACE), unsigned(count)):
@@ -157,4 +137,6 @@ def _prior_variance(gp: Gp, count: int) -> float:
         total += single(1) / gp.noise[label]
     cells = single(count - OFF_SURFACE)
     excess = max(misfit - NOISE_MISFIT * cells, single(0))
-    return single(PRIOR_SCALE * (excess + LEAST_MISFIT * cells) / total)
+    d, e, f = bend
+    curved = PRIOR_PER_BEND * (d * d + single(0.5) * e * e + f * f)
+    return single(PRIOR_SCALE * (excess + LEAST_MISFIT * cells) / total + curved)

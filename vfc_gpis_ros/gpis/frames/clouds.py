@@ -14,10 +14,7 @@ from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.frames.layers import Projected, peel
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains
 from vfc_gpis_ros.gpis.frames.statistics import GOLDEN, scattered, typical_depth
-from vfc_gpis_ros.gpis.frames.tiles import (
-    FARTHEST,
-    NEAREST,
-)
+from vfc_gpis_ros.gpis.frames.tiles import FARTHEST, NEAREST
 from vfc_gpis_ros.lanes import (
     WIDTH,
     columns_of_rows,
@@ -64,14 +61,15 @@ class Cloud(NamedTuple):
 
 def cloud_frames(cloud: Cloud) -> Iterator[tuple[Frame, bool]]:
     """Each frame, and whether it is a front layer, whose rays show free space."""
-    forward, angle = _survey(cloud)
+    forward, finest = _survey(cloud)
     whole = _projected(cloud, forward, WIDEST)
     for face in (_projected(cloud, axis, 1.0) for axis in CUBE) if whole.outside else [whole]:
-        left = face
+        left, angle, jump = face, finest, 0.0
         for layer in range(MOST_LAYERS):
             if left.inside <= HIDDEN_SHARE * face.inside:
                 break
-            frame, left = peel(left, cloud.origin, angle, layer == 0)
+            frame, left = peel(left, cloud.origin, angle, jump)
+            angle, jump = float(np.linalg.norm(frame.pinhole.rays[:, 0])), frame.jump
             yield frame, layer == 0
 
 

@@ -53,10 +53,9 @@ def depth_frame(
         pinhole = pinhole_along(origin, rays)
         tiles = _summed(depth, resolution, side)
         jump, coarsening = jump_and_coarsening(tiles, tile_angle(pinhole))
-        wanted = int(side * coarsening + 0.5)
-        if is_last or wanted <= side:
+        if is_last or coarsening == 1:
             break
-        side = wanted
+        side = int(side * coarsening + 0.75)
     for row in range(BORDER, tiles.q.shape[0] - BORDER):
         for place in range(BORDER, tiles.q.shape[1] - BORDER):
             if empty_if_mixed(tiles, row, place, jump):

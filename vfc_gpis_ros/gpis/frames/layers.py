@@ -40,6 +40,7 @@ from vfc_gpis_ros.vectors import (
 
 MOST_TILES = 2_000_000
 TILES_PER_POINT = 4  # at most, so that memory follows the cloud and not its extent
+FLYING = 2.0  # a hidden layer that needs tiles this much longer than the front's is flying pixels
 Corner: TypeAlias = tuple[float, float]  # x / z and y / z where the tiles begin
 
 
@@ -52,8 +53,13 @@ class Projected(NamedTuple):
 
 
 @kernel
-def peel(face: Projected, origin: Array, angle: float, bridged: bool) -> tuple[Frame, Projected]:
-    """The frame of the frontmost points, and those behind them."""
+def peel(face: Projected, origin: Array, angle: float, jump: float) -> tuple[Frame, Projected]:
+    """The frame of the frontmost points, and those behind them.
+
+    `jump` is 0 for the first layer, which measures it. The others take the first one's: fitted
+    to flying pixels, it would join them into a surface.
+    """
+    is_front = jump == 0
     low = face.extent[0, 0], face.extent[0, 1]
     width, height = face.extent[1, 0] - low[0], face.extent[1, 1] - low[1]
     most = min(TILES_PER_POINT * face.inside + 4096, MOST_TILES)
@@ -64,13 +70,16 @@ def peel(face: Projected, origin: Array, angle: float, bridged: bool) -> tuple[F
         tiles = empty_tiles(int(height / angle) + 3, int(width / angle) + 3)
         corner = single(low[0] - (BORDER + 1) * angle), single(low[1] - (BORDER + 1) * angle)
         _sum_into(tiles, face.points, corner, single(1 / angle), homes)
-        jump, coarsening = jump_and_coarsening(tiles, angle)
-        if is_last or coarsening < 1.25:
+        own_jump, coarsening = jump_and_coarsening(tiles, angle)
+        if is_last or coarsening == 1 or not is_front:
             break
         angle *= coarsening
+    jump = own_jump if is_front else jump
     hidden, behind = _keep_fronts(tiles, face.points, corner, single(1 / angle), homes, jump)
+    if not is_front and coarsening > FLYING:
+        tiles = empty_tiles(1, 1)
     sums_to_means(tiles)
-    if bridged:
+    if is_front:
         fill_gaps(tiles, jump)
 
     rays = np.empty((3, 3))

@@ -11,9 +11,9 @@ from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.lanes import WIDTH, Lanes, first, load, magnitude, spread, store, where
 from vfc_gpis_ros.vectors import Vector, along, minus, plus, single, times
 
-FEWEST_TILES = 6  # of 25; a flying pixel or a stray point has fewer on its surface
+FEWEST_TILES = 4  # of 25; a wire has more on its surface, and a flying pixel or a stray point fewer
 OUTER_WEIGHT = 0.18  # the outer ring steadies the plane; at full weight it would round thin things
-IN_LINE = 0.25  # of a jump
+IN_LINE = 0.2  # of a jump
 BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
 BAND_SHIFT = 22
 BAND_PRIOR = 10  # the whole frame's noise counts as this many residuals in each band

@@ -37,8 +37,9 @@ from vfc_gpis_ros.vectors import (
     unsigned,
 )
 
-LEAST_SIGMA = 0.04  # a cell cannot hold a surface more finely than this
-LATERAL_SHARE = 0.22  # the variance across a ray over that along it
+LEAST_SIGMA = 0.03  # a cell cannot hold a surface more finely than this
+ROUGHNESS = 0.04  # of a tile's length: how far the surface under it departs from its mean
+LATERAL_SHARE = 0.35  # the variance across a ray over that along it
 GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels between two surfaces
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
 SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
@@ -124,7 +125,8 @@ def _sample_tiles(
 
     parts_u = where(kept, 1 + floor(across * (1 / SPACING)), 0)
     parts_v = where(kept, 1 + floor(down * (1 / SPACING)), 0)
-    weight = 1 / ((variance * (facing + LATERAL_SHARE) + LEAST_SIGMA**2) * parts_u * parts_v)
+    unresolved = LEAST_SIGMA**2 + ROUGHNESS**2 * length * length
+    weight = 1 / ((variance * (facing + LATERAL_SHARE) + unresolved) * parts_u * parts_v)
     for part_v in range(int(-least(0 - parts_v))):
         for part_u in range(int(-least(0 - where(part_v < parts_v, parts_u, 0)))):
             if count + WIDTH <= len(samples.weights):

@@ -13,8 +13,9 @@ SAMPLED_TILES = 2000
 # Two tiles lie on different surfaces if their depths differ by this many tile sides, or by more
 # in a noisy frame.
 LEAST_JUMP, MOST_JUMP, JUMP_PER_JITTER = 4.8, 7.0, 1.6
+JUMP_PER_NOISE = 5.0  # times a point's noise, which would else part a surface into biased layers
 MOST_NOISE = 0.8  # of a tile's side; with more, its neighbours give no usable normal
-MOST_COARSENING = 4.0
+LEAST_COARSENING, MOST_COARSENING = 1.25, 4.0  # less is not worth a second pass
 
 
 @inline
@@ -54,18 +55,22 @@ def jump_and_coarsening(tiles: Tiles, tile_angle: float) -> tuple[float, float]:
     rows, columns = tiles.q.shape
     stride = 1 + int(np.sqrt(rows * columns / SAMPLED_TILES))
     both, count = np.empty((2, (rows // stride + 1) * (columns // stride + 1)), single), 0
-    jitters, bends = both[0], both[1]
+    jitters, bends, points = both[0], both[1], 0.0
     for row in range(BORDER, rows - BORDER, stride):
         for column in range(BORDER, columns - BORDER, stride):
             a, b, c = (row, column - 1), (row, column), (row, column + 1)
             if min(tiles.points[a], tiles.points[b], tiles.points[c]) > 0:
-                left, q = tiles.q[a] / tiles.points[a], tiles.q[b] / tiles.points[b]
-                right = tiles.q[c] / tiles.points[c]
+                q, right = tiles.q[b] / tiles.points[b], tiles.q[c] / tiles.points[c]
                 jitters[count] = (abs(right - q) + tiles.front[b] - tiles.back[b]) / q
-                bends[count] = abs(left + right - 2 * q) / q
-                count += 1
-    jump = min(max(JUMP_PER_JITTER * typical(jitters[:count]) / tile_angle, LEAST_JUMP), MOST_JUMP)
+                # Flying pixels lie behind, and spare a tile's nearest point. Of n points, that
+                # one has about n^(1/4) times the noise of their mean.
+                bend = tiles.front[a] + tiles.front[c] - 2 * tiles.front[b]
+                bends[count] = abs(bend) / (q * np.sqrt(np.sqrt(tiles.points[b])))
+                count, points = count + 1, points + tiles.points[b]
     # A second difference is on average twice the standard deviation. A tile that is k times as
     # long has 1 / k of the noise.
     noise = typical(bends[:count]) / 2 / tile_angle
-    return jump * tile_angle, min(np.sqrt(noise / MOST_NOISE), MOST_COARSENING)
+    jump = min(max(JUMP_PER_JITTER * typical(jitters[:count]) / tile_angle, LEAST_JUMP), MOST_JUMP)
+    coarsening = min(np.sqrt(noise / MOST_NOISE), MOST_COARSENING)
+    jump = max(jump, JUMP_PER_NOISE * noise * np.sqrt(points / max(count, 1)))
+    return jump * tile_angle, coarsening if coarsening > LEAST_COARSENING else 1.0
