@@ -98,18 +98,25 @@ def test_views_that_were_placed_in_one_frame_are_each_a_scan(tmp_path):
     assert_is(tmp_path, MUG, "a scan")
 
 
-def test_a_thinned_view_is_a_scan_from_its_origin_or_from_the_viewpoint_given(tmp_path, capsys):
-    bowl, pose = sim.bowl(), sim.look_from(0.6, elevation=1.3)
-    points = voxel_filtered(sim.Camera().render(bowl, pose).points(), 0.003)
-    assert (
-        reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", transform(inverse(pose), points))) == 0
+def test_a_thinned_view_in_its_own_frame_is_a_scan(tmp_path):
+    pose = sim.look_from(0.6)
+    points = transform(
+        inverse(pose), voxel_filtered(sim.Camera().render(MUG, pose).points(), 0.003)
     )
-    assert_is(tmp_path, bowl.moved(inverse(pose)), "a scan", error=0.001)
-    path = write_xyz(tmp_path / "moved.xyz", points)
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", points)) == 0
+    assert_is(tmp_path, MUG.moved(inverse(pose)), "a scan", error=0.001)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_thinned_view_into_a_bowl_needs_its_viewpoint(tmp_path, capsys, is_moved):
+    pose = sim.look_from(0.6, elevation=1.3)
+    frame = np.eye(4) if is_moved else inverse(pose)
+    points = voxel_filtered(sim.Camera().render(sim.bowl(), pose).points(), 0.003)
+    path = write_xyz(tmp_path / "a.xyz", transform(frame, points))
     assert reconstruct(tmp_path, path) == 1
     assert "--viewpoint" in capsys.readouterr().err
-    assert reconstruct(tmp_path, path, "--viewpoint", *pose[:3, 3]) == 0
-    assert_is(tmp_path, bowl, "a scan", error=0.001)
+    assert reconstruct(tmp_path, path, "--viewpoint", *(frame @ pose)[:3, 3].round(3)) == 0
+    assert_is(tmp_path, sim.bowl().moved(frame), "a scan", error=0.001)
 
 
 def test_normals_overrule_an_origin_that_lies_behind_a_thinned_view(tmp_path):

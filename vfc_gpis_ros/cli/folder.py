@@ -26,7 +26,7 @@ def check_folder(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
         if path.resolve() in read or (path.exists() and path.name not in earlier):
             raise ValueError(
                 f'The results would overwrite "{path}", which is an input or no earlier run\'s. '
-                "Choose another --out."
+                "Choose another --out, or move it away."
             )
 
 

@@ -83,7 +83,7 @@ def _scan_origins(clouds: Sequence[Source], options: Namespace, resolution: floa
     """Where each cloud was seen from, or nothing unless all are scans."""
     if options.kind or options.viewpoint:
         return [] if options.kind else [cloud.origin for cloud in clouds]
-    found = [(cloud, find_viewpoint(cloud, resolution)) for cloud in clouds]
+    found = [(cloud, find_viewpoint(cloud, resolution, bool(options.poses))) for cloud in clouds]
     scans = [(cloud, origin) for cloud, origin in found if origin is not None]
     if 2 * len(scans) <= len(clouds):
         return []

@@ -19,14 +19,18 @@ _EXPLAINED, _CLEARLY_BETTER = 0.6, 0.7  # misfits, over the unevenness and over 
 _VOXEL_UNEVENNESS = 0.3  # a voxel filter leaves less, which may by chance fit a viewpoint
 _REGULAR = 0.2  # the spread of the gaps between rays: 0.1 for a sensor's, 0.8 for random ones
 _SAME_WAY = np.cos(np.radians(12))
-_NEARLY_ALL = 0.95
+_NEARLY_ALL = 0.92
+_PART_OF_VIEW = 0.96  # the length of the mean ray; a whole frame of 60 degrees has 0.93
+_HOLLOW = 0.15  # depth over radius
 _LEVEL = 0.25  # a spinning lidar's mean ray rises less
 _MOST_OF_SPHERE = 0.65  # and it leaves more than a third of all directions empty
 
 
-def find_viewpoint(cloud: Source, resolution: float) -> Array | None:
+def find_viewpoint(cloud: Source, resolution: float, is_placed: bool) -> Array | None:
     """The first of these that could have seen all the points: the viewpoint that the file states,
     the one that its density points to, and its origin if the cloud lies as in a sensor's frame.
+
+    `is_placed` says that the user gave its pose, and so takes its origin for a sensor.
     """
     points = without_repeats(cloud.points[thinned(len(cloud.points), _MOST_SURVEYED)])
     origin = cloud.pose[:3, 3]
@@ -38,8 +42,15 @@ def find_viewpoint(cloud: Source, resolution: float) -> Array | None:
             return origin
         if len(fitted) == 1:
             return fitted[0]
-    is_likely = origin_sees_all and _is_usual((points - origin) @ cloud.pose[:3, :3])
-    return origin if is_likely and not _faces_away(cloud, origin) else None
+    rays, facing = (points - origin) @ cloud.pose[:3, :3], _facing(cloud, origin)
+    if not origin_sees_all or facing < 0 or not _is_usual(rays):
+        return None
+    if not (is_placed or facing) and _is_lone_hollow(rays):
+        raise ValueError(
+            f"{cloud.path} is a hollow seen from its origin, or a dome seen from the other side. "
+            "Give --viewpoint 0 0 0 for the first, or --kind object for the second."
+        )
+    return origin
 
 
 def hide_each_other(scans: Sequence[Points], resolution: float) -> bool:
@@ -77,14 +88,29 @@ def _is_usual(rays: Array) -> bool:
     return bool(forward > NARROW or (rise < _LEVEL and covered.mean() < _MOST_OF_SPHERE))
 
 
-def _faces_away(cloud: Source, origin: Array) -> bool:
-    """By its normals. Those of one flat face may all agree without having been oriented."""
+def _facing(cloud: Source, origin: Array) -> int:
+    """1 if the cloud's normals face the origin, -1 if they face away, and 0 if they do not say."""
     if cloud.normals is None:
-        return False
+        return 0
     some = thinned(len(cloud.points), _SAMPLES)
     normals = unit(cloud.normals[some])
-    away = np.mean(dot(normals, cloud.points[some] - origin) > 0)
-    return bool(away > _NEARLY_ALL > np.linalg.norm(normals.mean(0)))
+    if np.linalg.norm(normals.mean(0)) > _NEARLY_ALL:  # one face's may agree by chance
+        return 0
+    toward = np.sign(dot(normals, origin - cloud.points[some])).mean()
+    return int(np.sign(toward)) if abs(toward) > _NEARLY_ALL else 0
+
+
+def _is_lone_hollow(rays: Array) -> bool:
+    """Whether the points fill little of a view, and their middle lies well behind their rim."""
+    some = rays[thinned(len(rays), _SAMPLES)]
+    ahead = unit(some).mean(0)
+    if np.linalg.norm(ahead) < _PART_OF_VIEW:
+        return False
+    across = np.cross(some - some.mean(0), ahead)
+    squares = dot(across, across)
+    terms = np.column_stack([squares, across, np.ones(len(some))])
+    bulge = np.linalg.lstsq(terms, some @ ahead, rcond=1e-9)[0][0]
+    return bool(-bulge * np.sqrt(squares.mean()) > _HOLLOW)
 
 
 def _same_way(points: Points, one: Array, other: Array) -> bool:
