@@ -159,6 +159,12 @@ def test_a_thin_wall_with_no_normals_has_both_its_faces(tmp_path, solid):
     assert np.mean((areas_of(corners)[nearest] * normals).sum(1) > 0) > 0.95
 
 
+def test_a_shell_with_no_noise_is_not_taken_for_a_thin_wall(tmp_path):
+    points = sampled(sim.sphere(), noise=0.0)[0]
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", points[points[:, 2] > -0.01])) == 0
+    assert_is(tmp_path, sim.sphere(), "an object")
+
+
 @pytest.mark.parametrize(("kind", "solid"), [("room", EMPTY_ROOM), ("object", CRATE)])
 def test_a_bare_shell_the_size_of_a_room_needs_its_kind(tmp_path, capsys, kind, solid):
     path = write_xyz(tmp_path / "a.xyz", sampled(solid, noise=0.003)[0])

@@ -19,9 +19,9 @@ from vfc_gpis_ros.gpis.neighbours import dot, unit
 _PLANE_CELLS = 0.7  # so that every cell of the surface gets a plane
 _FAINT, _CLEAR = 0.03, 0.27  # the mean vote of a sheet whose side is known
 _WITHIN = 0.4  # fewer of furniture's rays leave a room, on either side
-_CLOSED, _SEALED = 0.8, 0.93
-_FACES_UP, _FACES_DOWN = 0.3, -0.8
-_FLAT = 0.9
+_CLOSED, _SEALED = 0.8, 0.93  # closures; a mug has 0.9
+_FACES_UP, _FACES_DOWN = 0.3, -0.8  # the rise of the mean normal
+_FLAT = 0.9  # the mean cosine to the neighbours' normals
 _OPEN_SIDE = 0.2  # the rays that escape, and the length of the others in diagonals
 _THIN_WALLED, _MOST_SEAMS = 0.005, 0.001  # shares of the links between neighbours
 

@@ -16,6 +16,7 @@ _PATCH, _SAMPLES = 64, 200
 _SURVEYED = 64_000, 16_000, 4000, 2000  # points; fewer make wider patches, for a thicker wall
 _ROUNDS = 4
 _APART = 2.0  # d over the noise. One face, cut in two, gives 1.3
+_THINNEST = 0.04  # d in cells. Less is the quadric's own misfit, on a surface with no noise
 _THIN_WALLED = 0.2  # the share of patches with two faces
 
 
@@ -35,16 +36,13 @@ class _Patches(NamedTuple):
 
 def thin_walls(points: Points, scale: Scale) -> Walls | None:
     """None unless much of the cloud is thin wall."""
-    roughest = max(1.5 * scale.noise, 0.1 * scale.resolution)  # a rod or an edge fits no better
     counts = {min(count, len(points)) for count in _SURVEYED}
     some = [points[thinned(len(points), count)] for count in sorted(counts)]
-    shares = [
-        _fit(each, each[thinned(len(each), _SAMPLES)], roughest).is_wall.mean() for each in some
-    ]
+    shares = [_fit(each, each[thinned(len(each), _SAMPLES)], scale).is_wall.mean() for each in some]
     if max(shares) < _THIN_WALLED:
         return None
     best = some[int(np.argmax(shares))]
-    patches = _fit(best, best[thinned(len(best), len(best) // 4)], roughest)
+    patches = _fit(best, best[thinned(len(best), len(best) // 4)], scale)
     walls = _Patches(*(each[patches.is_wall] for each in patches))
     nearest = tree_of(patches.centres).query(points, 3)[1]
     on_wall = patches.is_wall[nearest].any(1)
@@ -58,7 +56,7 @@ def thin_walls(points: Points, scale: Scale) -> Walls | None:
     return Walls(normals * (np.sign(heights) * on_wall)[:, None], float(np.median(walls.noise)))
 
 
-def _fit(points: Points, seeds: Points, roughest: float) -> _Patches:
+def _fit(points: Points, seeds: Points, scale: Scale) -> _Patches:
     patches = points[tree_of(points).query(seeds, _PATCH)[1]]
     centres, axes = patches.mean(1), principal(patches)[1]
     z, x, y = np.moveaxis((patches - centres[:, None]) @ axes, 2, 0)
@@ -71,7 +69,8 @@ def _fit(points: Points, seeds: Points, roughest: float) -> _Patches:
         half = np.abs(heights).mean(1)
         faces = np.sign(heights) * half[:, None]
     noise = (heights - faces).std(1)
-    is_wall = (half > _APART * noise) & (noise < roughest)
+    roughest = max(1.5 * scale.noise, 0.1 * scale.resolution)  # a rod or an edge fits no better
+    is_wall = (half > np.maximum(_APART * noise, _THINNEST * scale.resolution)) & (noise < roughest)
     return _Patches(centres, axes, quadrics[..., 0], half, noise, is_wall)
 
 
