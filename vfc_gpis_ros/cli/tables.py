@@ -142,6 +142,7 @@ def _batches(path: Path, file: TextIO, header: int, delimiter: str) -> Iterator[
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:
     """A comment reads as an empty row."""
-    stripped = (line.strip(" \n") for line in lines)
-    texts = ("" if line[:2] in ("# ", "#") else line + "\n" for line in stripped)
+    texts = (
+        "" if (text := line.strip(" \n"))[:2] in ("# ", "#") else text + "\n" for line in lines
+    )
     return csv.reader(texts, delimiter=delimiter, skipinitialspace=True)

@@ -5,9 +5,11 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.neighbours import thinned
 from vfc_gpis_ros.tracking.overlay import draw_matches
 
 CANVAS, BORDER = 900, 20  # pixels
+SHORT_LINES = 5000
 LONG_LINES = 200  # more lines from one image to the other would hide both
 
 
@@ -16,21 +18,22 @@ def side_by_side(field: vfc.Field, first: Array, second: Array) -> Array:
     both = np.hstack(
         [np.pad(image, ((0, height - len(image)), (0, 0))) for image in (first, second)]
     )
-    shown = slice(None, None, len(field.layer) // LONG_LINES + 1)
+    shown = thinned(len(field.layer), LONG_LINES)
     target = field.target[shown] + np.array([first.shape[1], 0])
     return draw_matches(both, field.source[shown], target, field.layer[shown])
 
 
 def on_blank(field: vfc.Field) -> Array:
     """The matches fitted to a canvas. 3D ones are seen along the axis that they span least."""
-    ends = np.stack([field.source, field.target])
+    shown = thinned(len(field.layer), SHORT_LINES)
+    ends = np.stack([field.source[shown], field.target[shown]])
     points = ends[np.isfinite(ends).all(axis=2)]
     low, high = np.percentile(points, [0.5, 99.5], axis=0) if len(points) else np.zeros((2, 2))
     axes = np.sort(np.argsort(high - low)[-2:])
     scale = CANVAS / ((high - low).max() or 1.0)
     source, target = (ends[..., axes] - low[axes]) * scale + BORDER
     width, height = ((high - low)[axes] * scale).astype(int) + 2 * BORDER
-    return draw_matches(np.zeros((height, width), np.uint8), source, target, field.layer)
+    return draw_matches(np.zeros((height, width), np.uint8), source, target, field.layer[shown])
 
 
 def flow_colours(flow: Array) -> Array:
