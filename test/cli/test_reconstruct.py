@@ -361,7 +361,7 @@ def test_a_real_view_in_its_worlds_frame_faces_its_camera(tmp_path, shared_data,
     v, u = np.nonzero(depth > 0.25)
     rays = (u - camera["cx"]) / camera["fx"], (v - camera["cy"]) / camera["fy"], np.ones(len(u))
     points = transform(pose, np.column_stack(rays) * depth[v, u, None])
-    assert reconstruct(tmp_path, write_ply(tmp_path / "a.ply", points)) == 0
+    assert reconstruct(tmp_path, write_xyz(tmp_path / "a.xyz", points)) == 0
     corners = triangles_in(tmp_path)
     assert np.mean((areas_of(corners) * (pose[:3, 3] - corners[:, 0])).sum(1) > 0) > 0.95
 
