@@ -19,8 +19,10 @@ THICKEST, _USUAL_THICKNESS, _MEASURE_REACH = 0.16, 0.035, 0.12
 _SLOPE_SIGMA = 0.1
 _ALONG_SHEET = 0.55  # the least cosine between a node's normal and the sheet's; the rest are edges
 _FLAT_WITHIN, _FLATNESS, _LEAST_FLAT = 0.15, 0.85, 0.4
-# A vessel curves, and faces inward at some nodes. If at nearly all, no solid is like it.
-_VESSEL_CURVATURE, _VESSEL_SHARE, _FEWEST_INWARD, _MOSTLY_INWARD = 0.3, 0.65, 3, 0.85
+# A vessel curves, and faces inward at some nodes.
+_VESSEL_CURVATURE, _VESSEL_SHARE, _FEWEST_INWARD = 0.3, 0.65, 3
+# Few solids face inward nearly everywhere, so a rougher sheet will do. A bent rod's is far rougher.
+_MOSTLY_INWARD, _LENIENCE = 0.85, 2.0
 # A solid does well for a flat thing too, unless it is broad and far smoother as a sheet.
 _PLATE_SHARE, _SMOOTHER, _MISFIT_MARGIN = 0.75, 1.3, 20.0
 
@@ -69,7 +71,7 @@ def sheet_if_likelier(evidence: Evidence) -> Sheet | None:
         gp = _middle(nodes, sides, thickness)
     solid = nodes.fit(_SLOPE_SIGMA)
     if is_curved:
-        is_wall = inward.mean() > _MOSTLY_INWARD or gp.misfit < solid.misfit
+        is_wall = gp.misfit < solid.misfit * (_LENIENCE if inward.mean() > _MOSTLY_INWARD else 1)
     else:
         is_wall = _SMOOTHER * gp.misfit + _MISFIT_MARGIN < solid.misfit
     return Sheet(gp, thickness, curvature) if is_wall else None
