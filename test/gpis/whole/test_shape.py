@@ -40,13 +40,15 @@ def table_view():
 
 @pytest.mark.parametrize("solid", SOLIDS.values(), ids=SOLIDS)
 def test_planned_touches_bring_the_shape_closer_and_make_it_surer(solid):
-    surface = seen(view_of(solid))
-    first, before = surface.mesh(closed=True), error(surface, solid)
-    last = explore(surface, solid, 20).mesh(closed=True)
-    assert is_watertight(first.triangles) and is_watertight(last.triangles)
-    assert error(surface, solid) < min(0.002, before)
-    assert covered(last, solid) > 0.8
-    assert last.variance.mean() < first.variance.mean()
+    """Each touch decides the next, so rounding sends a run elsewhere. The middle of three holds."""
+    view = view_of(solid)
+    first, before = seen(view).mesh(closed=True), error(seen(view), solid)
+    runs = [explore(seen(view), solid, 20, sim.Finger(seed=seed)) for seed in range(3)]
+    lasts = [surface.mesh(closed=True) for surface in runs]
+    assert all(is_watertight(mesh.triangles) for mesh in (first, *lasts))
+    assert np.median([error(surface, solid) for surface in runs]) < min(0.0018, before)
+    assert np.median([covered(mesh, solid) for mesh in lasts]) > 0.8
+    assert np.median([mesh.variance.mean() for mesh in lasts]) < first.variance.mean()
 
 
 def test_what_was_seen_keeps_its_detail_and_variance():
@@ -73,6 +75,14 @@ def test_a_bowl_seen_once_does_not_balloon(elevation):
     bowl = sim.bowl()
     surface = seen(view_of(bowl, sim.look_from(0, 0.45, elevation)))
     assert bowl.distance(surface.mesh(closed=True).vertices).mean() < 0.0015
+
+
+def test_a_contact_on_a_handle_does_not_spoil_the_wall():
+    mug = sim.mug()
+    surface = seen(view_of(mug))
+    before, touch = error(surface, mug), sim.Finger().move(mug, (-0.002, 0.1, 0), (0, -1, 0))
+    surface.add_contacts([touch.point], [touch.normal])
+    assert error(surface, mug) < before
 
 
 def test_closed_queries_know_the_inside_and_that_it_was_not_observed():

@@ -71,12 +71,12 @@ def _best_predictor(nodes: Nodes, loose: Array) -> tuple[SlopeGP, float]:
     best = exact = nodes.fit(_SLOPE_SIGMA)
     if len(loose) < _FEWEST_FOR_NOISE:
         return exact, 0.0
-    least = _CLEARLY_BETTER * np.abs(exact.left_out_errors()[loose]).mean()
+    least = _CLEARLY_BETTER * np.abs(exact.left_out_errors()[0][loose]).mean()
     for noise in _NOISES:
         sigma = nodes.sigma.copy()
         sigma[loose] = noise
         gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA)
-        if (miss := np.abs(gp.left_out_errors()[loose]).mean()) < least:
+        if (miss := np.abs(gp.left_out_errors()[0][loose]).mean()) < least:
             best, least = gp, miss
     # The noise lies between a contact's error when it is left out and when it is not.
     scatter = np.sqrt(np.pi / 2 * least * np.abs(best.mean(nodes.points[loose])).mean())

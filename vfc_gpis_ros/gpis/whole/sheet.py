@@ -18,6 +18,7 @@ from vfc_gpis_ros.gpis.whole.slope_gp import SlopeGP
 THICKEST, _USUAL_THICKNESS, _MEASURE_REACH = 0.16, 0.035, 0.12
 _SLOPE_SIGMA = 0.1
 _ALONG_SHEET = 0.55  # the least cosine between a node's normal and the sheet's; the rest are edges
+_OFF_SIGMAS = 1.7  # a node that the others place so badly is on a handle or a spout
 _FLAT_WITHIN, _FLATNESS, _LEAST_FLAT = 0.15, 0.85, 0.4
 # A vessel curves, and faces inward at some nodes.
 _VESSEL_CURVATURE, _VESSEL_SHARE, _FEWEST_INWARD = 0.3, 0.65, 3
@@ -47,7 +48,7 @@ class Sheet(NamedTuple):
 
 def sheet_if_likelier(evidence: Evidence) -> Sheet | None:
     """Fit the same nodes as they are and as one sheet, and see which is the smoother."""
-    points, normals, sigma, tilt = evidence.nodes
+    points, normals, _, _ = evidence.nodes
     if len(points) < 12:
         return None
     cosine, curvature = _against_best_vessel(points, normals)
@@ -59,22 +60,40 @@ def sheet_if_likelier(evidence: Evidence) -> Sheet | None:
     if along.mean() < least_along or on.mean() < _LEAST_FLAT or not inward.any():
         return None
 
-    widths, sides = _measured_widths(evidence), np.sign(cosine[on])
-    known = ~np.isnan(widths)
-    usual = float(np.median(widths[known & on])) if (known & on).any() else _USUAL_THICKNESS
-    thickness = Thickness(points[known], widths[known], usual)
-    nodes = Nodes(points[on], normals[on], sigma[on] + 0.15 * thickness.at(points[on]), tilt[on])
-    gp = _middle(nodes, sides, thickness)
-    if not (known & on).any():  # the two sides need not overlap for the step between them to show
-        usual += gp.offset(sides / 2, prior_sigma=_USUAL_THICKNESS)
-        thickness = thickness._replace(usual=float(np.clip(usual, 0, THICKEST)))
-        gp = _middle(nodes, sides, thickness)
+    nodes, gp, thickness = _as_sheet(evidence, np.sign(cosine), on)
     solid = nodes.fit(_SLOPE_SIGMA)
     if is_curved:
         is_wall = gp.misfit < solid.misfit * (_LENIENCE if inward.mean() > _MOSTLY_INWARD else 1)
     else:
         is_wall = _SMOOTHER * gp.misfit + _MISFIT_MARGIN < solid.misfit
     return Sheet(gp, thickness, curvature) if is_wall else None
+
+
+def _as_sheet(evidence: Evidence, signs: Array, on: Array) -> tuple[Nodes, SlopeGP, Thickness]:
+    """Fit the nodes that are `on` the wall, but for those that prove to stand off it."""
+    points, normals, sigma, tilt = evidence.nodes
+    widths, kept = _measured_widths(evidence), np.flatnonzero(on)
+    known = ~np.isnan(widths)
+    for is_last in False, True:
+        measured, sides = widths[kept[known[kept]]], signs[kept]
+        usual = float(np.median(measured)) if len(measured) else _USUAL_THICKNESS
+        thickness = Thickness(points[known], widths[known], usual)
+        blurred = sigma[kept] + 0.15 * thickness.at(points[kept])
+        nodes = Nodes(points[kept], normals[kept], blurred, tilt[kept])
+        gp = _middle(nodes, sides, thickness)
+        if is_last or (fitting := _fit_the_rest(gp)).all() or not fitting.any():
+            break
+        kept = kept[fitting]
+    if not len(measured):  # the two sides need not overlap for the step between them to show
+        usual += gp.offset(sides / 2, prior_sigma=_USUAL_THICKNESS)
+        thickness = thickness._replace(usual=float(np.clip(usual, 0, THICKEST)))
+        gp = _middle(nodes, sides, thickness)
+    return nodes, gp, thickness
+
+
+def _fit_the_rest(gp: SlopeGP) -> Array:
+    errors, sigmas = gp.left_out_errors()
+    return np.abs(errors) <= np.maximum(_OFF_SIGMAS * sigmas, THICKEST)
 
 
 def _middle(nodes: Nodes, sides: Array, thickness: Thickness) -> SlopeGP:

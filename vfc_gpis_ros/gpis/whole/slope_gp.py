@@ -85,11 +85,12 @@ class SlopeGP:
         """The posterior covariance of f, (M, M)."""
         return self._spread * self._posterior(Readings.values(points))[0]
 
-    def left_out_errors(self) -> Array:
-        """For each reading of a value, its target less what all the other readings predict."""
+    def left_out_errors(self) -> tuple[Array, Array]:
+        """For each reading of a value: its target less what the others predict, and that sigma."""
         values = self._readings.levels != 0
         columns = solve_triangular(self._factor, np.eye(len(values))[:, values], lower=True)
-        return self._weights[values] / (columns**2).sum(0)
+        precision = (columns**2).sum(0)
+        return self._weights[values] / precision, precision**-0.5
 
     def offset(self, pattern: Array, prior_sigma: float) -> float:
         """The likeliest multiple of `pattern` that is missing from the values' targets."""

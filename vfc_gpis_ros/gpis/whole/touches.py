@@ -1,4 +1,4 @@
-"""Where to touch next: the reachable place whose contact would remove the most variance."""
+"""Where to touch next: the reachable place whose contact would remove the most doubt."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,10 @@ def choose(
     count: int,
     finger_radius: float,
 ) -> Touches:
-    """Touching j removes sum_i cov(i, j)^2 / (var(j) + noise). Later choices allow for earlier."""
+    """Touching j removes cov(i, j)^2 / (var(j) + noise) of the variance at each i.
+
+    The best touch lowers the sum of the sigmas most. Later choices allow for earlier ones.
+    """
     points, covariance = candidates.points, covariance.copy()
     passed = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
     promise = 1 - np.exp(-((nearest(points, passed)[0] / _TRIED) ** 2))
@@ -36,7 +39,9 @@ def choose(
     chosen: list[Array] = []
     while len(chosen) < count and unasked.any():
         total = covariance.diagonal() + _CONTACT_VARIANCE
-        best = np.where(unasked, promise * (covariance**2).sum(1) / total, -1).argmax()
+        left = np.sqrt(np.maximum(covariance.diagonal() - covariance**2 / total[:, None], 0))
+        gain = np.sqrt(np.maximum(covariance.diagonal(), 0)).sum() - left.sum(1)
+        best = np.where(unasked, promise * gain, -1).argmax()
         unasked[best] = False
         way = _way_in(evidence, points[best], candidates.normals[best], is_inside, finger_radius)
         if way is not None:
