@@ -39,7 +39,7 @@ def tracking(options):
         client.wait_until(lambda: client.count("vfc", "/mask used"))
         cpu = vfc.cpu_seconds(), gpis.cpu_seconds()
         feed.play(options.seconds, options.rate)
-        print(f"tracking: {usage(client, vfc, '/depth/image', feed.sent, cpu[0])}; pose: {poses}")
+        print(f"tracking: {usage(client, vfc, '/image', feed.sent, cpu[0])}; pose: {poses}")
         print(f"tracking: {usage(client, gpis, '/depth/image', feed.sent, cpu[1])}; mesh: {meshes}")
 
 

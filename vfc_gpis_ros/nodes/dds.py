@@ -6,18 +6,20 @@ up the process's other topics, /tf among them, for seconds. An image overruns it
 
 import os
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 _PROFILE = Path(__file__).with_name("fastdds.xml")
 _SHARED_MEMORY = Path("/dev/shm")
 _AMPLE_BYTES = 2**28  # a container has a quarter of this by default, and others need it
-_PREFIXES = "FASTDDS_", "FASTRTPS_"  # from Kilted on, and before
+_KILTED_RCLPY = 9
 
 
 def profile_variables(profile: Path = _PROFILE) -> dict[str, str]:
     """What to add to the environment. Nothing, if the user has configured Fast DDS."""
-    configured = any(name.startswith(_PREFIXES) for name in os.environ)
+    configured = any(name.startswith(("FASTDDS_", "FASTRTPS_")) for name in os.environ)
     ample = _SHARED_MEMORY.is_dir() and shutil.disk_usage(_SHARED_MEMORY).free > _AMPLE_BYTES
     if configured or not ample:
         return {}
-    return {f"{prefix}DEFAULT_PROFILES_FILE": str(profile) for prefix in _PREFIXES}
+    prefix = "FASTDDS" if int(version("rclpy").split(".")[0]) >= _KILTED_RCLPY else "FASTRTPS"
+    return {f"{prefix}_DEFAULT_PROFILES_FILE": str(profile)}
