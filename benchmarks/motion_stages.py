@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 from unittest.mock import patch
 
-os.environ["NUMBA_NUM_THREADS"] = "1"
+os.environ.update(NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import cv2
 

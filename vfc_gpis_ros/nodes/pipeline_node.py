@@ -13,6 +13,7 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.validate_topic_name import validate_topic_name
+from threadpoolctl import threadpool_limits
 
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.interfaces import interface
@@ -51,6 +52,7 @@ def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Ev
 
 def _work(pipeline: Pipeline, stop: threading.Event) -> None:
     try:
+        threadpool_limits(1, "blas")  # its threads spin while they wait for a robot's busy cores
         while not stop.is_set():
             if not pipeline.step():
                 pipeline.wait()
