@@ -149,12 +149,12 @@ def _keep_fronts(
             mixed[v * width + u] = empty_if_mixed(tiles, v, u, jump)
     chosen = np.empty(len(homes), np.uint32)
     for index in range(len(homes)):
-        if mixed[unsigned(homes[index])]:
-            chosen[unsigned(count)] = index
-            count += 1
+        chosen[unsigned(count)] = index
+        count += mixed[unsigned(homes[index])]
     hidden, behind = np.zeros((3, count + WIDTH), single), 0
     for index in chosen[:count]:
-        at, point = divmod(int(homes[index]), width), column(points, index)
+        home, point = unsigned(homes[index]), column(points, index)
+        at = unsigned(home // unsigned(width)), unsigned(home % unsigned(width))
         if point[2] < tiles.back[at]:
             set_column(hidden, behind, point)
             behind += 1
