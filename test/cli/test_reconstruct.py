@@ -10,7 +10,7 @@ from scipy.spatial.distance import cosine
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.cli.main import main
-from vfc_gpis_ros.messages.poses import inverse, transform
+from vfc_gpis_ros.transforms import inverse, transform
 
 BOX, MUG, ROOM = sim.box(), sim.mug(), sim.room()
 EMPTY_ROOM, CRATE = sim.room(furnished=False), sim.box((4, 3, 2.5)).at(0, 0, 1.25)

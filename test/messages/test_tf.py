@@ -14,6 +14,7 @@ from vfc_gpis_ros.messages import poses
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.tf import HISTORY, TransformBuffer
 from vfc_gpis_ros.messages.wire import SECOND, frame_of, stamp_of
+from vfc_gpis_ros.transforms import inverse
 
 MILLISECOND = SECOND // 1000
 
@@ -101,7 +102,7 @@ def test_rotation_is_interpolated_along_the_shorter_arc(seed):
 def test_a_pose_survives_its_quaternion(rotvec):
     pose = sim.pose((1, 2, 3), rotvec)
     assert poses.pose_matrix(pose[:3, 3], poses.quaternion_of(pose)) == pytest.approx(pose)
-    assert poses.inverse(pose) == pytest.approx(np.linalg.inv(pose))
+    assert inverse(pose) == pytest.approx(np.linalg.inv(pose))
 
 
 def test_it_waits_for_the_future_and_gives_up_on_the_past():

@@ -5,11 +5,11 @@ from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_points
 from vfc_gpis_ros.messages.images import read_depth
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.tf import TransformBuffer
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import SCENES, tabletop
+from vfc_gpis_ros.transforms import transform
 
 START = 100 * wire.SECOND
 

@@ -6,7 +6,8 @@ from vfc_gpis_ros import sim
 from vfc_gpis_ros.tracking import keyframes
 from vfc_gpis_ros.tracking.picking import pick_region
 from vfc_gpis_ros.tracking.tracker import Tracker
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.transforms import transform
 
 EYE = sim.look_from(0, distance=0.35)
 WALL = sim.box((0.02, 2, 2)).textured(0.015).at(-0.4, 0, 0)

@@ -23,9 +23,9 @@ from vfc_gpis_ros.tracking.evidence.shape import (
 from vfc_gpis_ros.tracking.evidence.texture import texture_rows
 from vfc_gpis_ros.tracking.keyframes import Keyframe
 from vfc_gpis_ros.tracking.pinhole import depth_tolerance
-from vfc_gpis_ros.tracking.uncertainty import twist_in as twist_in
 from vfc_gpis_ros.tracking.uncertainty import twist_units, view_covariance
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.transforms import transform
 
 MAX_SURFELS = 2000  # in each step
 MAX_STEPS = 12

@@ -12,7 +12,8 @@ from vfc_gpis_ros.tracking.lifting import rigid_layers
 from vfc_gpis_ros.tracking.picking import smooth_blobs
 from vfc_gpis_ros.tracking.sighting import Sighting
 from vfc_gpis_ros.tracking.verdict import Guess
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.transforms import transform
 
 OBJECT_CORNERS, CORNER_SPACING = 200, 7  # and pixels between them
 # A small window and a low pyramid, since coarser ones see mostly what is behind an object.

@@ -10,7 +10,7 @@ from vfc_gpis_ros.tracking.evidence.texture import sample_texture
 from vfc_gpis_ros.tracking.landmarks import Landmarks, find_landmarks
 from vfc_gpis_ros.tracking.segmentation import Labelled
 from vfc_gpis_ros.tracking.sighting import Sighting
-from vfc_gpis_ros.tracking.view import transform
+from vfc_gpis_ros.transforms import transform
 
 # Radians of view between keyframes. Each link adds to the drift, and a scene, which hides little
 # of itself as the camera turns, needs fewer than an object.

@@ -11,7 +11,7 @@ from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP
 from vfc_gpis_ros.tracking.segmentation import OWN_POINTS, support_of
 from vfc_gpis_ros.tracking.support import on_plane
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.watershed import (
     BACKGROUND,
     OBJECT,
@@ -20,6 +20,7 @@ from vfc_gpis_ros.tracking.watershed import (
     flood,
     without_pinholes,
 )
+from vfc_gpis_ros.transforms import transform
 
 MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
 MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide

@@ -7,8 +7,9 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.tracking.uncertainty import calibration_covariance, sigma_at
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.windows import Window
+from vfc_gpis_ros.transforms import transform
 
 SAMPLE_SIZE = 500  # points that stand for the thing
 

@@ -21,9 +21,10 @@ from vfc_gpis_ros.tracking.segmentation import remember, segment
 from vfc_gpis_ros.tracking.sighting import SAMPLE_SIZE, Sighting
 from vfc_gpis_ros.tracking.support import on_plane
 from vfc_gpis_ros.tracking.verdict import UNSEEN, Guess, Verdicts
-from vfc_gpis_ros.tracking.view import View, transform
+from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.watershed import OBJECT
 from vfc_gpis_ros.tracking.windows import Window
+from vfc_gpis_ros.transforms import transform
 
 MIN_PIXELS = 300  # with depth; fewer do not fix a pose
 CELLS_IN_VIEW, MIN_CELL_PIXELS = 9000, 3.0  # together they set the surface's resolution

@@ -9,7 +9,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.tracking.equations import Term
-from vfc_gpis_ros.tracking.view import transform
+from vfc_gpis_ros.transforms import transform
 
 # A warp of the depth moves the pose by about this many times the misfit that the best pose leaves.
 WARP_PER_MISFIT = 1.5

@@ -8,6 +8,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.tracking.registration import lift_pixels, register
 from vfc_gpis_ros.tracking.windows import Window, are_marked, spread_pixels, window_round
+from vfc_gpis_ros.transforms import transform
 
 
 class View:
@@ -105,10 +106,6 @@ class View:
         covered = np.zeros(self.depth.shape, bool)
         covered[rows, columns] = are_marked(marked, self.project(self.points(rows, columns)))
         return covered
-
-
-def transform(pose: Pose, points: Points) -> Points:
-    return points @ pose[:3, :3].T + pose[:3, 3]
 
 
 def _pixels(camera: CameraMatrix, points: Points) -> Array:

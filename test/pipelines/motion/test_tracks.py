@@ -9,9 +9,10 @@ from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_mask
-from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
+from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
+from vfc_gpis_ros.transforms import inverse, transform
 
 EYE, BOX, TABLE = sim.look_from(0.5, 0.35), sim.box(), sim.table(-0.05)
 MOTIONS = [sim.pose((0, 0.002 * n, 0), (0, 0, 0.06 * n)) for n in range(12)]

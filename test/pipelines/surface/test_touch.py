@@ -11,11 +11,12 @@ from touching import BALL, RADIUS, RESOLUTION, directions, is_watertight, volume
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
-from vfc_gpis_ros.messages.poses import inverse, pose_matrix, transform
+from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import tabletop
+from vfc_gpis_ros.transforms import inverse, transform
 
 BOX = sim.box().at(0, 0, 0.05)
 ISOLATED = {"crop_box": [-0.15, -0.15, -0.05, 0.15, 0.15, 0.2], "remove_plane": True}

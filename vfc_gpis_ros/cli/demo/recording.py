@@ -9,7 +9,7 @@ from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.arrays import Points, Pose
 from vfc_gpis_ros.cli.bags import BagWriter, Record, full_name
 from vfc_gpis_ros.cli.replay.players import Player, Published
-from vfc_gpis_ros.messages.poses import pose_matrix
+from vfc_gpis_ros.messages.poses import matrix_of
 from vfc_gpis_ros.messages.wire import SECOND, parse
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
@@ -89,8 +89,7 @@ class Recording:
         plans = self._run_for(_TICK)
         self._player.wanted = set()
         for best in parse(plans[-1].data, plans[-1].output.type).poses if plans else ():
-            p, q = best.position, best.orientation
-            return pose_matrix((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
+            return matrix_of(best)
         return None
 
     def _stage(self) -> Stage:

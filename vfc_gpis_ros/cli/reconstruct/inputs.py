@@ -10,7 +10,8 @@ from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.cli.clouds import NORMAL_NAMES, normals_in, read_cloud
 from vfc_gpis_ros.cli.tables import open_text, read_table
 from vfc_gpis_ros.gpis import checks
-from vfc_gpis_ros.messages.poses import pose_matrix, transform
+from vfc_gpis_ros.messages.poses import pose_matrix
+from vfc_gpis_ros.transforms import transform
 
 
 class Source(NamedTuple):

@@ -14,8 +14,8 @@ from vfc_gpis_ros import gpis
 from vfc_gpis_ros.cli.report import tables
 from vfc_gpis_ros.cli.report.trajectory import trajectory_plot
 from vfc_gpis_ros.cli.report.viewer import viewer
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.wire import SECOND
+from vfc_gpis_ros.transforms import transform
 
 if TYPE_CHECKING:
     from vfc_gpis_ros.cli.results import Results

@@ -11,7 +11,6 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import write_arrows, write_motion
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGE, MARKER, Stamp
 from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
@@ -23,6 +22,7 @@ from vfc_gpis_ros.tracking.lifting import fit_lifted
 from vfc_gpis_ros.tracking.overlay import draw_matches
 from vfc_gpis_ros.tracking.sift import sift_features
 from vfc_gpis_ros.tracking.view import View
+from vfc_gpis_ros.transforms import transform
 
 # Not latched: a field belongs to its moment, and a late reader must not take it for the present.
 FIELD_OUTPUTS = [

@@ -7,7 +7,6 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.messages.images import read_mask
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.touch import read_place
 from vfc_gpis_ros.messages.wire import Message, Stamp, frame_name, frame_of, stamp_of
@@ -15,6 +14,7 @@ from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.tracking.picking import pick_box, pick_point, pick_region
+from vfc_gpis_ros.transforms import transform
 
 
 class Pick(NamedTuple):

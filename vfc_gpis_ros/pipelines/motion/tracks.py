@@ -7,16 +7,17 @@ import numpy as np
 
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import POSE, write_pose
-from vfc_gpis_ros.messages.poses import inverse, write_tf
+from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import IMAGE, IMAGES, POINT, SECOND, TF, frame_name
 from vfc_gpis_ros.pipelines.motion import picks
 from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received
-from vfc_gpis_ros.tracking.alignment import twist_in
 from vfc_gpis_ros.tracking.sighting import Sighting
 from vfc_gpis_ros.tracking.tracker import Tracker
+from vfc_gpis_ros.tracking.uncertainty import twist_in
+from vfc_gpis_ros.transforms import inverse
 
 RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
 _REPEAT_WARNING = 2.0  # seconds

@@ -7,13 +7,13 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights, largest_plane
-from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.wire import frame_name
 from vfc_gpis_ros.pipelines.ports import Received
 from vfc_gpis_ros.pipelines.surface.scene import Scene
 from vfc_gpis_ros.pipelines.surface.sensors import Cut
 from vfc_gpis_ros.pipelines.surface.touch_settings import Capsule
 from vfc_gpis_ros.pipelines.surface.views import View
+from vfc_gpis_ros.transforms import inverse, transform
 
 _PLANE_SAMPLES = 20_000
 

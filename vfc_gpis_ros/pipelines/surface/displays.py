@@ -8,9 +8,9 @@ import numpy as np
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.messages.clouds import write_cloud
 from vfc_gpis_ros.messages.meshes import coarsened, variance_colours, write_mesh
-from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.wire import CLOUD, MARKER
 from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.transforms import inverse, transform
 
 _SLICE_SIDE = 160  # points along the longer side, at most
 _SLICE_MARGIN = 0.15  # of the surface's size, on each side

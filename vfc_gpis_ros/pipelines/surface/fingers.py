@@ -8,7 +8,6 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_depth
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.touch import read_optional, read_place, read_places, read_wrench
 from vfc_gpis_ros.messages.wire import (
@@ -28,6 +27,7 @@ from vfc_gpis_ros.pipelines.surface.gel import Gel
 from vfc_gpis_ros.pipelines.surface.scene import Scene
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.wrench import Fingertip
+from vfc_gpis_ros.transforms import transform
 
 _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Pose
 from vfc_gpis_ros.messages.clouds import write_cloud
-from vfc_gpis_ros.messages.poses import transform
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.touch import read_places
 from vfc_gpis_ros.messages.wire import CLOUD, Message, frame_of, stamp_of
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received, Work
 from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.transforms import transform
 
 MAX_QUERY_POINTS = 2**22
 RESULT_TOPIC = "~/query_result"

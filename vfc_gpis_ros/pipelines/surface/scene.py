@@ -4,7 +4,6 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Points, Pose
-from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.tf import TIME_JUMP
 from vfc_gpis_ros.messages.wire import Stamp, frame_name
@@ -12,6 +11,7 @@ from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.stillness import Stillness
+from vfc_gpis_ros.transforms import inverse, transform
 
 MEGABYTE = 2**20
 UNNAMED_FRAME = "unnamed"

@@ -11,7 +11,6 @@ from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.images import read_depth, read_pixels
-from vfc_gpis_ros.messages.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
@@ -21,6 +20,7 @@ from vfc_gpis_ros.pipelines.surface.resolution import choose_resolution
 from vfc_gpis_ros.pipelines.surface.scene import UNNAMED_FRAME, Scene
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.views import View, cloud_view, depth_view
+from vfc_gpis_ros.transforms import inverse, transform
 
 # Gives the part of a view's mask to keep. A filter makes one for a frame, and may wait for TF.
 Cut: TypeAlias = Callable[[View], Array]
