@@ -23,6 +23,7 @@ from vfc_gpis_ros.lanes import (
 from vfc_gpis_ros.vectors import (
     Vector,
     along,
+    cross,
     dot,
     minus,
     row,
@@ -34,6 +35,7 @@ from vfc_gpis_ros.vectors import (
 )
 
 POINTS_PER_THREAD = 2000
+OVER_FACE, WELL_BEHIND = 0.99, 0.7  # cosines
 
 
 class Nearest(NamedTuple):
@@ -77,7 +79,8 @@ def _search_all(tree: Tree, points: Points, found: Nearest) -> None:
             row(tree.normals, c),
             t,
         )
-        length, sign = np.sqrt(dot(away, away)), single(-1 if dot(away, normal) < 0 else 1)
+        length = np.sqrt(dot(away, away))
+        sign = single(-1 if _is_behind(unit(away), unit(cross(one, two)), unit(normal)) else 1)
         # On the surface itself the offset is only rounding, and the normal takes over.
         gradient = along(
             times(away, sign), normal, single(0.01) * np.sqrt(dot(one, one) + dot(two, two))
@@ -87,6 +90,15 @@ def _search_all(tree: Tree, points: Points, found: Nearest) -> None:
         found.variance[index] = (
             rest * tree.variance[a] + s * tree.variance[b] + t * tree.variance[c]
         )
+
+
+@inline
+def _is_behind(direction: Vector, face: Vector, normal: Vector) -> bool:
+    """Over a triangle, its own side decides. Past an edge, which may be the rim of the mesh, a
+    point must lie well behind: one beside a thin or open thing is not inside it."""
+    if abs(dot(direction, face)) > OVER_FACE:
+        return bool(dot(direction, face) < 0)
+    return bool(dot(direction, normal) < -WELL_BEHIND)
 
 
 @inline

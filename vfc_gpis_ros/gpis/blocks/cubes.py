@@ -25,7 +25,10 @@ EDGES = 6 * NODES  # three axes from each node, and the two ways a surface can f
 MOST_TRIANGLES = 2 * 8 * SIDE**3
 # A vertex is drawn in to the first distance from the middle of its surfels, or dropped past the
 # second. Only at the surface's rim is that distance large.
-RIM, MOST_OVERHANG = 0.3, 1.3
+RIM, MOST_OVERHANG = 0.27, 1.3
+# Two nodes that follow different surfels can differ in sign with no surface between them. Such a
+# vertex lies off its surfels, or f changes by far more than a cell along its edge.
+MOST_HEIGHT, MOST_RISE = 0.65, 1.35
 CREASE_VARIANCE = 0.15  # of a vertex between two nodes whose normals are at right angles
 _BACK_COSINE = 0.2
 _CORNERS = 0, 25, 5, 30, 1, 26, 6, 31  # a cube's nodes, from its lowest
@@ -137,7 +140,8 @@ def _place_vertex(nodes: Nodes, cubes: Cubes, edge: int) -> None:
     share, step = near / (near + far), (single(axis == 0), single(axis == 1), single(axis == 2))
     normal = unit(_between(nodes.normals, a, b, share))
     inward = _between(nodes.centres, a, b, share)
-    inward = along(inward, normal, -dot(inward, normal))
+    height = dot(inward, normal)
+    inward = along(inward, normal, -height)
     overhang = np.sqrt(dot(inward, inward))
     pull = single(1) - single(RIM) / max(overhang, single(RIM))
     crossing = along(column(nodes.places, node), step, share)
@@ -145,7 +149,8 @@ def _place_vertex(nodes: Nodes, cubes: Cubes, edge: int) -> None:
     variance = nodes.variance[a] + share * (nodes.variance[b] - nodes.variance[a])
     crease = single(1) - dot(column(nodes.normals, a), column(nodes.normals, b))
     cubes.variance[edge] = variance * (1 + overhang**2) + single(CREASE_VARIANCE) * crease**2
-    cubes.states[edge] = _CROSSED if overhang < MOST_OVERHANG else _TRIMMED
+    is_true = (overhang < MOST_OVERHANG) & (abs(height) < MOST_HEIGHT) & (near + far < MOST_RISE)
+    cubes.states[edge] = _CROSSED if is_true else _TRIMMED
 
 
 @inline

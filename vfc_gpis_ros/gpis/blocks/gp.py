@@ -154,6 +154,12 @@ def mean_at_label(gp: Gp, index: int) -> float:
 
 
 @inline
+def left_out_error(gp: Gp, index: int) -> float:
+    """A label's value, less what the other labels predict there."""
+    return single(gp.weights[index] / gp.precision[index])
+
+
+@inline
 def variance_at_label(gp: Gp, index: int, prior_variance: float) -> float:
     ridge = gp.ridge[index]
     return prior_variance * ridge * (single(1) - ridge * gp.precision[index])

@@ -11,6 +11,7 @@ from vfc_gpis_ros.gpis.blocks.gp import (
     factorise,
     find_gradients,
     invert_tail,
+    left_out_error,
     mean_at_label,
     solve,
     variance_at_label,
@@ -34,6 +35,8 @@ from vfc_gpis_ros.vectors import (
 
 FEWEST_CELLS = 5  # a smaller sheet is a floater, unless it was felt
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
+# A cell with this share of its sheet's usual weight, this far off what the rest predict, is noise.
+FAINT, STRAY = 0.4, 0.2
 MOST_MOVE = 1.5
 # These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
 # several surfels, and a few frames' scatter understates the error of their mean.
@@ -112,6 +115,9 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
     for label in range(sheet.targets, sheet.end):
         number = halo.numbers[halo.sources[label]]
         cell, surfel = grid.cells[number], grid.surfels[number]
+        is_faint = FAINT * sheet.usual_weight * gp.noise[label] > 1
+        if is_faint and abs(left_out_error(gp, label)) > STRAY and not cell.felt:
+            continue
         prior_gradient = gradient_of(sheet.mean, column(gp.points, label))
         gradient = plus(prior_gradient, column(gp.gradients, label))
         slope, value = np.sqrt(dot(gradient, gradient)), mean_at_label(gp, label) - gp.values[label]

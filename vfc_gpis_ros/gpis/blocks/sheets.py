@@ -52,6 +52,7 @@ class Sheet(NamedTuple):
     normal: Vector
     mean: Quadric
     prior_variance: float
+    usual_weight: float  # the mean inverse variance of its cells
 
 
 @inline
@@ -71,7 +72,9 @@ def label_sheet(halo: Halo, own: int, count: int, seed: int, gp: Gp) -> Sheet:
     for label in range(OFF_SURFACE):
         set_column(gp.points, label, along(middle, facing, single(OFFSET * (1 - 2 * label))))
         gp.values[label], gp.noise[label] = 0, OFFSET_SIGMA**2
-    return Sheet(targets, end, middle, facing, mean, _prior_variance(gp, end, mean.bend))
+    misfit, weight = _mean_misfit_and_weight(gp, end)
+    prior = _prior_variance(misfit, weight, mean.bend)
+    return Sheet(targets, end, middle, facing, mean, prior, weight)
 
 
 @inline
@@ -126,17 +129,19 @@ def _find_agreement(halo: Halo, count: int, centre: Vector, normal: Vector) -> N
 
 
 @inline
-def _prior_variance(gp: Gp, count: int, bend: Vector) -> float:
+def _mean_misfit_and_weight(gp: Gp, count: int) -> tuple[float, float]:
+    misfit = weight = single(0)
+    for label in range(unsigned(OFF_SURFACE), unsigned(count)):
+        misfit += gp.values[label] ** 2 / gp.noise[label]
+        weight += single(1) / gp.noise[label]
+    return misfit / single(count - OFF_SURFACE), weight / single(count - OFF_SURFACE)
+
+
+@inline
+def _prior_variance(misfit: float, weight: float, bend: Vector) -> float:
     """In proportion to the misfit from the quadric that noise leaves unexplained.
 
     An even sheet is thus smoothed hard, and a rough or sharp one follows its cells.
     """
-    misfit = total = single(0)
-    for label in range(unsigned(OFF_SURFACE), unsigned(count)):
-        misfit += gp.values[label] ** 2 / gp.noise[label]
-        total += single(1) / gp.noise[label]
-    cells = single(count - OFF_SURFACE)
-    excess = max(misfit - NOISE_MISFIT * cells, single(0))
-    d, e, f = bend
-    curved = PRIOR_PER_BEND * (d * d + single(0.5) * e * e + f * f)
-    return single(PRIOR_SCALE * (excess + LEAST_MISFIT * cells) / total + curved)
+    (d, e, f), unexplained = bend, max(misfit - NOISE_MISFIT, 0) + LEAST_MISFIT
+    return single(PRIOR_SCALE * unexplained / weight + PRIOR_PER_BEND * (d * d + e * e / 2 + f * f))
