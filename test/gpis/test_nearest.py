@@ -29,3 +29,9 @@ def test_sign_gradient_and_variance_come_from_the_nearest_point():
     np.testing.assert_allclose(found.distance, [2, -2, 0, 5], atol=1e-5)
     np.testing.assert_allclose(found.gradient, [[0, 0, 1]] * 3 + [[-0.6, 0, 0.8]], atol=0.01)
     np.testing.assert_allclose(found.variance, [3.5, 3.5, 2, 1], atol=1e-5)
+
+
+def test_a_point_past_the_rim_is_behind_only_if_it_lies_well_behind():
+    distance = MeshDistance(gpis.Mesh(np.eye(3, k=-1), np.array([[0, 1, 2]]), np.ones(3)))
+    found = distance(np.array([[-4, 0.5, -3], [-3, 0.5, -4.0]]))
+    np.testing.assert_allclose(found.distance, [5, -5], atol=1e-5)

@@ -45,12 +45,13 @@ def test_stated_noise_replaces_the_estimate():
     assert stated > 2 * estimated
 
 
-def test_scatter_between_frames_is_part_of_the_variance():
-    rng, views = np.random.default_rng(0), views_of(sim.sphere(), count=24)
+@pytest.mark.parametrize("solid", [sim.sphere(), sim.mug(wall=0.003)], ids=["ball", "thin mug"])
+def test_scatter_between_frames_is_part_of_the_variance(solid):
+    rng, views = np.random.default_rng(0), views_of(solid, count=24)
     for view in views:
         view.world_from_camera[:3, 3] += rng.normal(0, 0.001, 3)
     mesh = fused(views).mesh()
-    assert np.mean(abs(sim.sphere().distance(mesh.vertices)) < 2 * np.sqrt(mesh.variance)) > 0.85
+    assert np.mean(abs(solid.distance(mesh.vertices)) < 2 * np.sqrt(mesh.variance)) > 0.88
 
 
 @both_inputs
@@ -85,6 +86,15 @@ def test_the_flying_pixels_of_a_thin_thing_make_no_second_surface(as_clouds):
 def test_the_error_grows_no_faster_than_the_noise(noise, as_clouds):
     mesh = fused(views_of(sim.sphere(), 2, noise), as_clouds=as_clouds).mesh()
     assert abs(sim.sphere().distance(mesh.vertices)).mean() < 0.00015 * noise
+
+
+def test_distances_round_a_thin_plate_are_positive_and_true():
+    plate = sim.box((0.1, 0.03, 0.0025))
+    points = np.random.default_rng(0).uniform(-0.08, 0.08, (3000, 3))
+    points = points[plate.distance(points) > 0.003]
+    found = fused(views_of(plate, count=12)).query(points).distance
+    assert np.mean(found > 0) > 0.98
+    assert np.mean(abs(found - plate.distance(points)) < 0.0015) > 0.9
 
 
 def test_a_strip_one_pixel_wide_is_kept():

@@ -34,7 +34,7 @@ OPPOSED = -0.3  # the cosine between the normals of a wall's two faces is below 
 NODES = 128  # 125, in whole lanes; a node's back side is at its number plus this
 # Tangent planes bulge out of a curved surface by about as much as cell means and flat triangles
 # cut into it. Scatter between frames shrinks it further, and more of the bulge makes up for that.
-LEAST_GAIN, GAIN_PER_BLUR, MOST_GAIN = 0.05, 6.0, 1.4
+GAIN_PER_BLUR, MOST_GAIN = 8.0, 1.25
 MOST_SWELLING = 0.2  # more would put spikes on thin things
 
 
@@ -122,7 +122,7 @@ def _blend_side(
 @inline
 def _swelling(bulge: Lanes, blur: Lanes) -> Lanes:
     """How far a convex surface is moved out. `bulge` is f, less the height over the mean plane."""
-    gain = lesser(LEAST_GAIN + GAIN_PER_BLUR * root(blur), MOST_GAIN)
+    gain = lesser(GAIN_PER_BLUR * root(blur), MOST_GAIN)
     return lesser(greater(0 - bulge * gain, 0), MOST_SWELLING)
 
 

@@ -74,8 +74,8 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, felt: 
             cell.felt, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
             mark_round(grid, home, STALE)
         if felt or not cell.felt:
-            _count_frame(cell, grid.used[0].frame, single(pose_variance))
-            _add(cell, plus(column(samples.points, at), shift), normal, weight)
+            is_first = _count_frame(cell, grid.used[0].frame, single(pose_variance))
+            _add(cell, plus(column(samples.points, at), shift), normal, weight, is_first)
             grid.changes[unsigned(home)] |= SAMPLED
     return len(samples.weights)
 
@@ -151,7 +151,7 @@ def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> in
 
 
 @inline
-def _count_frame(cell: Any, frame: int, pose_variance: float) -> None:
+def _count_frame(cell: Any, frame: int, pose_variance: float) -> bool:
     """Only a frame's first sample counts. No processor foresees which, so there is no branch."""
     is_first, cell.last_frame = cell.last_frame != frame, frame
     cell.evidence = min(cell.evidence + is_first, MOST_EVIDENCE)
@@ -159,20 +159,27 @@ def _count_frame(cell: Any, frame: int, pose_variance: float) -> None:
     cell.weight, cell.scatter = cell.weight * kept, cell.scatter * kept
     cell.frames = min(cell.frames + single(is_first), single(MEMORY))
     cell.pose_variance += single(is_first) * (pose_variance - cell.pose_variance) / cell.frames
+    return bool(is_first)
 
 
 @inline
-def _add(cell: Any, point: Vector, normal: Vector, weight: float) -> None:
-    """Welford's update, with the residual taken along the normal."""
+def _add(cell: Any, point: Vector, normal: Vector, weight: float, is_first: bool) -> None:
+    """Welford's update, with the residual taken along the normal.
+
+    Noise cancels from the product of two residuals of one frame, and leaves the error they share.
+    A frame's first residual has no partner, so its square counts, less what noise explains.
+    """
     if cell.weight == 0:
         set_vector(cell.position, point)
         set_vector(cell.normal, normal)
-        cell.weight = weight
+        cell.weight, cell.residual = weight, 0
         return
     share = weight / (cell.weight + weight)
     offset, mean_normal = minus(point, vector(cell.position)), vector(cell.normal)
     mean_normal = along(mean_normal, minus(normal, mean_normal), share)
-    cell.scatter += share * cell.weight * dot(offset, mean_normal) ** 2 - single(EXPLAINED)
+    residual = dot(offset, mean_normal)
+    partner, cell.residual = residual if is_first else cell.residual, residual
+    cell.scatter += share * cell.weight * residual * partner - single(EXPLAINED) * single(is_first)
     set_vector(cell.position, along(vector(cell.position), offset, share))
     set_vector(cell.normal, mean_normal)
     cell.weight += weight

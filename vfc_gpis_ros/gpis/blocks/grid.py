@@ -27,6 +27,7 @@ CELL = np.dtype(
         ("weight", np.float32),  # the sum of the samples' inverse variances
         ("normal", *_VECTOR),  # their mean, not of unit length
         ("scatter", np.float32),  # their weighted squared residuals, less what noise explains
+        ("residual", np.float32),  # the last one's
         ("frames", np.float32),  # how many frames the mean is made of
         ("pose_variance", np.float32),  # the part of the variance that never averages away
         ("first_frame", np.int32),

@@ -22,7 +22,7 @@ from vfc_gpis_ros.vectors import (
     vector,
 )
 
-SCATTER_SCALE = 1.2  # neighbours share the scatter, so it averages away slowly
+SCATTER_SCALE = 0.6  # neighbours share part of the scatter, and smoothing cannot remove that part
 HALO = 2.5  # how far a GP looks beyond the box round its block's cells
 _HOME_FIRST = np.roll(np.arange(27), -HOME)
 FELT_ACROSS, FELT_ALONG = 1.5, 3.0  # a felt cell overrules the seen ones this near

@@ -40,7 +40,7 @@ FAINT, STRAY = 0.4, 0.2
 MOST_MOVE = 1.5
 # These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
 # several surfels, and a few frames' scatter understates the error of their mean.
-FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.3, 6.0, 0.012
+FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.28, 4.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 
 
