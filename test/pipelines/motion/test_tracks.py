@@ -113,7 +113,13 @@ def test_a_click_turns_from_the_scene_to_the_object_and_renumbers_the_mask(views
     rig.send("/tf_static", tf(EYE, 0))
     rig.send("clicked_point", click((0, 0, 0.05), "world"))
     assert_follows(rig.play(views[3:], 3), views, first=3)
-    assert [each.data.max() for each in rig.messages("~/mask")[2:4]] == [255, 254]
+    values = [each.data.max() for each in rig.messages("~/mask")[1:5]]
+    assert values[0] == values[1] != values[2] == values[3] and min(values) >= 128
+
+
+def test_a_restarted_node_numbers_its_first_track_anew(views):
+    rigs = [Rig(track=True).play(views[start : start + 1], start) for start in (0, 5)]
+    assert len({rig.messages("~/mask")[0].data.max() for rig in rigs}) == 2
 
 
 @pytest.mark.parametrize("point", [(0.1, 0.1, -0.05), (0, 0, 1), (np.nan, 0, 0)])

@@ -1,5 +1,6 @@
 """Running the tracker on a camera's frames, and publishing its pose, TF frame and mask."""
 
+import zlib
 from collections import Counter, deque
 from typing import Any
 
@@ -20,6 +21,7 @@ from vfc_gpis_ros.tracking.uncertainty import twist_in
 from vfc_gpis_ros.transforms import inverse
 
 RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
+_TRACK_NUMBERS = 128  # mask values from 255 down, all bright
 _REPEAT_WARNING = 2.0  # seconds
 
 
@@ -36,7 +38,7 @@ class Tracks:
         ]
         self.counts = Counter({"tracks": 0, "frames tracked": 0, "frames not tracked": 0})
         self._pipeline, self._frame = pipeline, frame_name(settings.tracked_frame)
-        self._warned_at = -float("inf")
+        self._warned_at, self._first_number = -float("inf"), 0
         self.reset()
 
     def reset(self) -> None:
@@ -146,7 +148,9 @@ class Tracks:
         publish, stamp, axes = self._pipeline.publish, shot.stamp, shot.frame_from_optical
         pose = axes @ sighting.pose @ axes.T
         # The mask's value numbers the track, so that gpis_node knows when the frame is a new one.
-        value = np.uint8(255 - (self.counts["tracks"] - 1) % 255)
+        # Numbers start from a stamp, or a restarted node's first track would pass for the old one.
+        self._first_number = self._first_number or zlib.crc32(str(stamp).encode())
+        value = np.uint8(255 - (self._first_number + self.counts["tracks"]) % _TRACK_NUMBERS)
 
         def with_covariance() -> bytes:
             """An object's pose is given in the camera's frame; a camera's, in the scene's."""
