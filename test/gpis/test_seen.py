@@ -9,7 +9,7 @@ import pytest
 from meshes import area, fused
 
 from vfc_gpis_ros import gpis, sim
-from vfc_gpis_ros.gpis import seen
+from vfc_gpis_ros.gpis import budget, seen
 
 BALL, TABLE = sim.sphere(0.05), sim.table(-0.1)
 FROM_ABOVE = sim.look_at((0.001, 0, 0.4))
@@ -90,7 +90,7 @@ def test_a_sensor_beyond_the_maps_reach_is_refused():
 
 
 def test_more_frames_of_a_changing_scene_take_no_more_memory(monkeypatch):
-    monkeypatch.setattr(seen, "FREE_SPACE_BYTES", 2e5)
+    monkeypatch.setattr(budget, "FREE_SPACE_BYTES", 2e5)
     camera, rng = sim.Camera(160, 120), np.random.default_rng(0)
     surface, sizes = seen.SeenSurface(0.02, None, 1e9), []
     for _ in range(400):

@@ -7,10 +7,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import inline, kernel
 from vfc_gpis_ros.gpis.mesh import Mesh
-from vfc_gpis_ros.lanes import (
-    WIDTH,
-    load,
-)
+from vfc_gpis_ros.lanes import WIDTH, load
 from vfc_gpis_ros.vectors import (
     Vector,
     cross,

@@ -4,8 +4,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import kernel
-
-_GOLDEN = (5**0.5 - 1) / 2
+from vfc_gpis_ros.gpis.frames.statistics import GOLDEN
 
 
 def nearest(points: Points, others: Points) -> tuple[Array, Array]:
@@ -20,7 +19,7 @@ def thinned(count: int, most: int) -> Array:
     """At most `most` indices below `count`, evenly over them but with no period to alias."""
     if count <= most:
         return np.arange(count)
-    return ((np.arange(most) + np.arange(most) * _GOLDEN % 1) * (count / most)).astype(np.int64)
+    return ((np.arange(most) + np.arange(most) * GOLDEN % 1) * (count / most)).astype(np.int64)
 
 
 def spread_out(features: Array, count: int, gap: float = 0.0, first: int = 1) -> Array:

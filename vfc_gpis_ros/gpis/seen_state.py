@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.anchor import Anchor
 from vfc_gpis_ros.gpis.blocks.grid import (
     CELL,
     EXTENT,
@@ -16,20 +17,20 @@ from vfc_gpis_ros.gpis.blocks.grid import (
     empty_grid,
 )
 from vfc_gpis_ros.gpis.blocks.listing import cell_numbers
-from vfc_gpis_ros.gpis.free_space import SIGHT, Sights
+from vfc_gpis_ros.gpis.sights import SIGHT, Sights
 
 _BLOCK = np.dtype([("corner", np.int32, (3,)), ("size", np.int32), ("changes", np.uint8)])
 _MAP = np.dtype([("anchor", np.float64, (3,)), ("frame", np.int64)])  # no row before any data
 _LARGEST = 1e18
 
 
-def state_of(anchor: Array | None, grid: Grid, sights: Sights) -> dict[str, Array]:
+def state_of(anchor: Anchor, grid: Grid, sights: Sights) -> dict[str, Array]:
     (count, _, frame), numbers = grid.used[0], cell_numbers(grid)
     blocks = np.zeros(count, _BLOCK)
     blocks["corner"], blocks["size"] = grid.corners[:count], grid.sizes[:count]
     blocks["changes"] = grid.changes[:count]
     tables = {
-        "map": np.array([] if anchor is None else [(anchor, frame)], _MAP),
+        "map": np.array([(anchor.origin, frame)] if anchor.is_set else [], _MAP),
         "blocks": blocks,
         "cells": grid.cells[numbers],
         "surfels": grid.surfels[numbers],
@@ -42,7 +43,7 @@ def state_of(anchor: Array | None, grid: Grid, sights: Sights) -> dict[str, Arra
     }
 
 
-def from_state(state: Mapping[str, Array]) -> tuple[Array | None, Grid, Sights]:
+def from_state(state: Mapping[str, Array], resolution: float) -> tuple[Anchor, Grid, Sights]:
     """Raises ValueError, naming the part, unless every index and number is sound."""
     header, blocks = _table(state, "map", _MAP), _table(state, "blocks", _BLOCK)
     sights = _sights(_table(state, "sights", SIGHT), _column(state, "fronts", np.dtype("f4")))
@@ -50,7 +51,7 @@ def from_state(state: Mapping[str, Array]) -> tuple[Array | None, Grid, Sights]:
     _require((header["frame"] >= 0) & (header["frame"] < 2**31), "map.frame")
     grid = _grid(blocks, _table(state, "cells", CELL), _table(state, "surfels", SURFEL))
     grid.used["frame"] = header["frame"].sum()
-    return header["anchor"][0].copy() if len(header) else None, grid, sights
+    return Anchor(resolution, header["anchor"].sum(axis=0), len(header) == 1), grid, sights
 
 
 def _grid(blocks: Array, cells: Array, surfels: Array) -> Grid:

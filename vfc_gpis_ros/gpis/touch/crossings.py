@@ -26,26 +26,26 @@ def swept_through(
         near = np.flatnonzero(within(points, balls["point"], reach))
         near = near[np.argsort(points[near, 0])]
         slack = np.maximum(2 * np.sqrt(variance[near]), resolution / 2)
-        centres, radii, made = (
-            np.ascontiguousarray(balls[name]) for name in ("point", "radius", "time")
-        )
+        centres, radii, made = (balls[name].copy() for name in ("point", "radius", "time"))
+        xs, nearby = np.ascontiguousarray(points[near, 0]), _NEARBY * resolution
         inside, sums = np.zeros(len(near), bool), np.zeros((len(near), 5))
-        xs = np.ascontiguousarray(points[near, 0])
-        _gather(
-            xs,
-            points[near],
-            slack,
-            times[near],
-            centres,
-            radii,
-            made,
-            _NEARBY * resolution,
-            inside,
-            sums,
-        )
+        _gather(xs, points[near], slack, times[near], centres, radii, made, nearby, inside, sums)
         among = np.linalg.norm(sums[:, :3], axis=1) <= _LOPSIDED * sums[:, 3]
         through[near] = inside | (among & (sums[:, 4] > 0))
     return through
+
+
+def outdated(
+    balls: Array, points: Points, variance: Array, time: Array | int, reach: float, cell: float
+) -> Array:
+    """Whether each ball is within `reach` of surface points that lie across an older path."""
+    backward, times = balls.copy(), np.broadcast_to(time, len(points))
+    backward["time"] *= -1
+    backward["radius"] -= cell / 2  # so that what a sweep just spared does not count
+    across = swept_through(points, variance, -times, backward, cell)
+    if not across.any():
+        return np.zeros(len(balls), bool)
+    return within(balls["point"], points[across], reach) & (balls["time"] < times[across].max())
 
 
 def seen_through(points: Points, is_free: Callable[[Points], Array], resolution: float) -> Array:

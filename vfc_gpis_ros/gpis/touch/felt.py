@@ -8,21 +8,22 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.gpis.mesh import Labels, Surfels
 from vfc_gpis_ros.gpis.neighbours import unit
-from vfc_gpis_ros.gpis.seen import MOST_TRAVEL, SeenSurface
+from vfc_gpis_ros.gpis.seen import SeenSurface
 from vfc_gpis_ros.gpis.table import faces_of, heights
-from vfc_gpis_ros.gpis.touch.crossings import in_any, swept_through, within
+from vfc_gpis_ros.gpis.touch.crossings import in_any, outdated, swept_through
 from vfc_gpis_ros.gpis.touch.ghosts import OBJECT_SIZE, find_ghosts, note_surroundings
 from vfc_gpis_ros.gpis.touch.records import (
     BALL,
     CONTACT,
     MOST_CONTACTS,
+    as_contacts,
     merged_balls,
     merged_contacts,
 )
 
-_USUAL_SIGMA_CELLS, _LARGEST_USUAL_SIGMA = 1 / 6, 0.001
 _MOST_WAITING = 2000  # readings are merged in batches, so that one at a time is cheap
 _FRAMES_A_REVIEW, _BALLS_A_REVIEW = 5, 20
+_CONTACT_REACH = 3  # cells; how much of an old path a new contact on it outdates
 
 
 class Felt:
@@ -44,38 +45,14 @@ class Felt:
         return not (len(self.contacts) or self._new_contacts)
 
     def add_contacts(self, points: Points, normals: Array, sigma: Array) -> None:
-        """Zero stands for a normal or a sigma that is not known."""
         if len(self.contacts) + len(points) > MOST_CONTACTS:
             raise ValueError(
                 f"That could make over {MOST_CONTACTS} cells of contacts, the limit. "
                 "Use a coarser resolution, or clear some."
             )
-        usual = min(_USUAL_SIGMA_CELLS * self._resolution, _LARGEST_USUAL_SIGMA)
-        new = np.zeros(len(points), CONTACT)
-        new["point"], new["normal"] = points, unit(normals)
-        new["variance"] = np.where(sigma > 0, np.maximum(sigma, usual / 100), usual) ** 2
-        new["count"], new["stated"] = 1, sigma > 0
-        new = self._in_bounds(new, 0.0)
-        self.check_reach(new["point"])
+        new = self._in_bounds(as_contacts(points, normals, sigma, self._resolution), 0.0)
+        self._seen.reserve(new["point"])
         self._queue(self._new_contacts, new)
-
-    def check_reach(self, points: Points) -> None:
-        """Refuse contacts that the fine model could not hold beside the rest."""
-        if len(points):
-            first = next(
-                each
-                for each in (
-                    self.contacts["point"],
-                    *(new["point"] for new in self._new_contacts[:1]),
-                    points,
-                )
-                if len(each)
-            )[0]
-            if (farthest := np.abs(points - first).max()) > MOST_TRAVEL * self._resolution:
-                raise ValueError(
-                    f"A contact lies {farthest:.4g} m from the others. Check its pose and its unit."
-                )
-            self._seen.check_reach(points)
 
     def add_balls(self, centres: Points, radii: Array) -> None:
         new = np.zeros(len(centres), BALL)
@@ -117,9 +94,8 @@ class Felt:
 
     def is_swept(self, points: Points) -> Array:
         """Whether a finger has passed each point. A thin finger counts as a cell in radius."""
-        return in_any(
-            points, self.balls["point"], np.maximum(self.balls["radius"], self._resolution)
-        )
+        radii = np.maximum(self.balls["radius"], self._resolution)
+        return in_any(points, self.balls["point"], radii)
 
     def labels(self) -> Labels:
         """Each contact with the inside beneath it, and the paths as the outside."""
@@ -151,23 +127,15 @@ class Felt:
             return
         seen = self._seen.surfels()
         if has_new_frames:
-            self._drop_balls_crossing(seen, self.time + 1, OBJECT_SIZE)
+            self._drop_paths(seen.points, seen.variance, self.time + 1, OBJECT_SIZE)
             self._keep(~find_ghosts(self.contacts, self.landmarks, self._seen))
         if self._new_balls:
             self._sweep(np.concatenate(self._new_balls), seen)
         if self._new_contacts:
             self._touch(np.concatenate(self._new_contacts))
         if self._new_balls:
-            contacts = self.contacts
-            self._keep(
-                ~swept_through(
-                    contacts["point"],
-                    contacts["variance"],
-                    contacts["time"],
-                    self.balls,
-                    self._resolution,
-                )
-            )
+            points, variance, times = (self.contacts[k] for k in ("point", "variance", "time"))
+            self._keep(~swept_through(points, variance, times, self.balls, self._resolution))
         self._new_contacts, self._new_balls, self._waiting = [], [], 0
         self.landmarks = note_surroundings(self.contacts, seen.points, self._seen)
 
@@ -184,24 +152,14 @@ class Felt:
 
     def _touch(self, new: Array) -> None:
         new = merged_contacts(new, self._resolution)
-        self._drop_balls_crossing(
-            Surfels(new["point"], new["normal"], new["variance"]), new["time"], 3 * self._resolution
-        )
+        reach = _CONTACT_REACH * self._resolution
+        self._drop_paths(new["point"], new["variance"], new["time"], reach)
         self.contacts = merged_contacts(np.concatenate([self.contacts, new]), self._resolution)
         self._changed()
 
-    def _drop_balls_crossing(self, surface: Surfels, times: Array | int, reach: float) -> None:
-        """A surface across an older path was put there since, so the paths round it are stale."""
-        backward = self.balls.copy()
-        backward["time"] *= -1
-        backward["radius"] -= (
-            self._resolution / 2
-        )  # so that what a sweep just spared does not count
-        times = np.broadcast_to(times, len(surface.points))
-        found = swept_through(surface.points, surface.variance, -times, backward, self._resolution)
-        if found.any():
-            near = within(self.balls["point"], surface.points[found], reach)
-            self.balls = self.balls[~near | (self.balls["time"] >= times[found].max())]
+    def _drop_paths(self, points: Points, variance: Array, time: Array | int, reach: float) -> None:
+        if (gone := outdated(self.balls, points, variance, time, reach, self._resolution)).any():
+            self.balls = self.balls[~gone]
             self.revision += 1
 
     def _keep(self, contacts: Array) -> None:

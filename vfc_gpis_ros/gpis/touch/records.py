@@ -3,6 +3,7 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis.neighbours import unit
 
 CONTACT = np.dtype(
     [
@@ -19,8 +20,19 @@ CONTACT = np.dtype(
 BALL = np.dtype([("point", "<f8", (3,)), ("radius", "<f8"), ("time", "<i8")])
 
 MOST_CONTACTS, MOST_BALLS = 1_000_000, 50_000
+_USUAL_SIGMA_CELLS, _LARGEST_USUAL_SIGMA = 1 / 6, 0.001
 _MEMORY = 1000  # readings; older ones fade, so that a contact follows a slow change
 _SCRAMBLE = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
+
+
+def as_contacts(points: Points, normals: Array, sigma: Array, resolution: float) -> Array:
+    """Zero stands for a normal or a sigma that is not known."""
+    usual = min(_USUAL_SIGMA_CELLS * resolution, _LARGEST_USUAL_SIGMA)
+    contacts = np.zeros(len(points), CONTACT)
+    contacts["point"], contacts["normal"] = points, unit(normals)
+    contacts["variance"] = np.where(sigma > 0, np.maximum(sigma, usual / 100), usual) ** 2
+    contacts["count"], contacts["stated"] = 1, sigma > 0
+    return contacts
 
 
 def merged_contacts(contacts: Array, resolution: float) -> Array:

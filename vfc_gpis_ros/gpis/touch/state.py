@@ -41,7 +41,7 @@ def from_state(seen: SeenSurface, state: Mapping[str, Array]) -> Felt:
     )
     if not all(sound):
         raise ValueError("its contacts hold values out of range")
-    felt.check_reach(checks.points(np.r_[contacts["point"], surfels[:, :3]], "contacts"))
+    seen.reserve(checks.points(np.r_[contacts["point"], surfels[:, :3]], "contacts"))
     checks.points(balls["point"], "paths")
     felt.contacts, felt.balls, felt.time = contacts, balls, int(times.max())
     felt.landmarks = checks.points(state["landmarks"], "landmarks")

@@ -9,7 +9,8 @@ from vfc_gpis_ros.gpis.contour import vertex_areas
 from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
 from vfc_gpis_ros.gpis.nearest import MeshDistance
 from vfc_gpis_ros.gpis.neighbours import dot, nearest, spread_out, thinned, unit
-from vfc_gpis_ros.gpis.seen import PRIOR_SIGMA_CELLS, SeenSurface
+from vfc_gpis_ros.gpis.queries import PRIOR_SIGMA_CELLS
+from vfc_gpis_ros.gpis.seen import SeenSurface
 from vfc_gpis_ros.gpis.table import heights
 from vfc_gpis_ros.gpis.touch.felt import Felt
 from vfc_gpis_ros.gpis.whole.blas import on_one_thread
