@@ -81,3 +81,8 @@ def test_query_outside_the_region_is_refused():
 def test_bad_input_is_refused_by_its_cause(points, labels, noise, cause):
     with pytest.raises(ValueError, match=cause):
         ThinPlateGP(points, labels, noise)
+
+
+def test_the_variance_at_exact_labels_is_zero_and_never_negative():
+    variance = ThinPlateGP(POINTS, LABELS, noise=0).predict(POINTS)[1]
+    assert 0 <= variance.min() <= variance.max() < 1e-9

@@ -34,6 +34,8 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) ->
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:  # it would name the draft
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -55,8 +57,9 @@ def read(
                         header, {name[:-4]: _array(archive, name) for name in archive.namelist()}
                     )
         except Exception as error:  # damage raises a dozen kinds, in zipfile, numpy and json
+            cause = str(error).rstrip(".")
             raise ValueError(
-                f'"{path}" is damaged, too large or not a saved surface: {error}.'
+                f'"{path}" is damaged, too large or not a saved surface: {cause}.'
             ) from error
     raise ValueError(
         f'"{path}" is from a newer release: its version is {header["version"]}, and this one reads '

@@ -1,6 +1,7 @@
 """Checks of what enters a surface. Each returns the array in the one form that kernels take."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,19 +11,27 @@ from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 MAX_POINTS = 50_000_000  # in one cloud or image
 MAX_COORDINATE = 1e9
 ROTATION_TOLERANCE = 0.01  # recorded poses are often orthonormal to only 1e-3
+# A whole view beyond both of these is in millimetres: none is under 100 from the camera.
+_FAR_METRES, _FAR_CELLS = 100, 5000
+_MOST_MILLIMETRES = 2**16 - 1  # from here on, a driver means no return
 
 
-def length(value: float, name: str, least: float = 0.0) -> float:
-    if not least <= value <= 1e6:
-        raise ValueError(f"{name} is {value}; expected metres, from {least:g} to 1e6.")
-    return float(value)
+def number(
+    value: float, name: str, least: float = 0.0, most: float = 1e6, unit: str = "metres"
+) -> float:
+    try:
+        if least <= (single := float(value)) <= most:
+            return single
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} is {value!r}; expected one number of {unit}, {least:g} to {most:g}.")
 
 
 def lengths(given: ArrayLike, count: int, name: str) -> Array:
     """One for all, or one each."""
     array = np.asarray(given, np.float64)
     if array.shape not in ((), (count,)) or not ((array >= 0) & (array <= 1e6)).all():
-        raise ValueError(f"{name} must be one length or {count}, in metres, from 0 to 1e6.")
+        raise ValueError(f"{name} is {array}; expected one number or shape ({count},), 0 to 1e6.")
     return array + np.zeros(count)
 
 
@@ -33,6 +42,8 @@ def count(value: int, name: str, least: int, most: int) -> None:
 
 def planes(given: ArrayLike, name: str) -> Array:
     rows = np.array(given, np.float64, ndmin=2)
+    if not rows.size:
+        return np.empty((0, 4))
     if rows.shape[1:] == (4,) and (np.abs(rows) < 2 * MAX_COORDINATE).all():
         sizes = np.linalg.norm(rows[:, :3], axis=1, keepdims=True)
         if (sizes > 1e-6).all():
@@ -46,20 +57,46 @@ def depth(image: ArrayLike) -> DepthImage:
         raise ValueError(
             f"depth is {array.dtype}; expected float metres. Divide millimetres by 1000."
         )
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
     if array.ndim != 2 or not 0 < array.size <= MAX_POINTS:
         raise ValueError(
             f"depth has shape {array.shape}; expected (H, W), 1 to {MAX_POINTS} pixels."
         )
-    return _plain(array, np.float32)
+    return _plain(array, np.float32, image)
+
+
+def in_metres(image: DepthImage, resolution: float) -> None:
+    """Refuse millimetres that were cast to float. A few pixels clear nearly every image."""
+    far = max(_FAR_METRES, _FAR_CELLS * resolution)
+    for pixels in image[::16, ::16], image:
+        nearest = pixels[pixels > 0].min(initial=np.inf)
+        if not far < nearest < _MOST_MILLIMETRES:
+            return
+    raise ValueError(
+        f"The nearest return in depth is {nearest:g} m away. Divide millimetres by 1000."
+    )
 
 
 def points(given: ArrayLike, name: str, finite: bool = True) -> Points:
     array = np.asarray(given)
+    if array.shape == (0,):
+        array = array.reshape(0, 3)
     if array.ndim != 2 or array.shape[1] != 3 or len(array) > MAX_POINTS:
         raise ValueError(f"{name} has shape {array.shape}; expected (N, 3), N <= {MAX_POINTS}.")
-    array = _plain(array, np.float64)
+    array = _plain(array, np.float64, given)
     if finite and array.size and not -MAX_COORDINATE < array.min() <= array.max() < MAX_COORDINATE:
-        raise ValueError(f"{name} holds NaN, infinity or a coordinate beyond {MAX_COORDINATE:g} m.")
+        row = (np.abs(array) < MAX_COORDINATE).all(axis=1).argmin()
+        raise ValueError(
+            f"{name}[{row}] is {array[row].tolist()}; expected no NaN, and no coordinate beyond "
+            f"{MAX_COORDINATE:g} m."
+        )
+    return array
+
+
+def normals(given: ArrayLike, count: int) -> Array:
+    if len(array := points(given, "normals")) != count:
+        raise ValueError(f"There are {len(array)} normals for {count} points.")
     return array
 
 
@@ -101,23 +138,32 @@ def pose(given: ArrayLike, name: str) -> Pose:
 def mask(given: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
     if given is None:
         return None
-    array = np.asarray(given, bool)
-    if array.shape != shape:
+    array = np.asarray(given)
+    if array.shape not in (shape, (*shape, 1)):
         raise ValueError(f"mask has shape {array.shape}; expected {shape}, as the data has.")
-    return array
+    if array.dtype.kind == "f" and (array != np.floor(array)).any():
+        raise ValueError("mask holds fractions or NaN; expected booleans. Apply a threshold.")
+    return array.astype(bool, copy=False).reshape(shape)
 
 
 def _small(given: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
     array = np.array(given, np.float64, order="C")
     if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}; expected {shape}.")
+        if shape == (4, 4) and array.shape == (3, 4):
+            array = np.vstack([array, [0, 0, 0, 1]])
+        elif shape != (4, 4) and array.squeeze().shape == (math.prod(shape),):
+            array = array.reshape(shape)  # CameraInfo's k, or a column
+        else:
+            raise ValueError(f"{name} has shape {array.shape}; expected {shape}.")
     if not sum(map(abs, array.ravel().tolist())) < MAX_COORDINATE:
         raise ValueError(f"{name} holds NaN, infinity or a number beyond {MAX_COORDINATE:g}.")
     return array
 
 
-def _plain(array: Array, dtype: DTypeLike) -> Array:
+def _plain(array: Array, dtype: DTypeLike, given: Any) -> Array:
     """numba would compile a kernel again for a read-only, unaligned or strided array."""
+    if hasattr(given, "fill_value"):  # a masked array, whose mask `asarray` has dropped
+        array = np.where(np.ma.getmaskarray(given).reshape(array.shape), np.nan, array)
     if array.dtype == dtype and array.flags.carray:
         return array
     with np.errstate(over="ignore", invalid="ignore"):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.gpis import checks
 
 # In 3D the kernel is not positive definite when C is just the region's diameter.
 SPAN_PER_DIAMETER = 1.25
@@ -38,7 +39,7 @@ class ThinPlateGP:
     ) -> None:
         from scipy.linalg import LinAlgError, cho_solve, cholesky  # slow to import
 
-        self.points = _finite_points(points, "points")
+        self.points = checks.points(points, "points").copy()
         count = len(self.points)
         if not 0 < count <= MAX_POINTS:
             raise ValueError(
@@ -47,16 +48,14 @@ class ThinPlateGP:
             )
         values, sigma = np.asarray(labels, float), np.asarray(noise, float)
         if values.shape != (count,) or not np.isfinite(values).all():
-            raise ValueError(f"labels must be {count} finite numbers, one for each point.")
+            raise ValueError(f"labels has shape {values.shape}; expected ({count},), all finite.")
         if sigma.shape not in ((), (count,)) or not (np.isfinite(sigma) & (sigma >= 0)).all():
             raise ValueError(f"noise must be 1 or {count} finite numbers, none negative.")
         if not 0 < prior_sigma < np.inf:
             raise ValueError(f"prior_sigma is {prior_sigma}; it must be positive and finite.")
 
         middle = (self.points.min(0) + self.points.max(0)) / 2
-        self.centre = (
-            middle if centre is None else _finite_points(np.atleast_2d(centre), "centre")[0]
-        )
+        self.centre = middle if centre is None else checks.position(centre, "centre")
         reach = np.linalg.norm(self.points - self.centre, axis=1).max()
         self.radius = float(DEFAULT_REGION_PER_DATA * reach if radius is None else radius)
         if not 0 < self.radius < np.inf:
@@ -81,7 +80,7 @@ class ThinPlateGP:
             cross = self._covariance(batch)
             explained = solve_triangular(self._factor, cross.T, lower=True)
             means.append(cross @ self._weights)
-            variances.append(self.prior_variance - (explained**2).sum(0))
+            variances.append(np.maximum(self.prior_variance - (explained**2).sum(0), 0))
         return np.concatenate(means), np.concatenate(variances)
 
     def gradient(self, queries: ArrayLike) -> Array:
@@ -97,7 +96,7 @@ class ThinPlateGP:
         return self.prior_variance * thin_plate(_distances(queries, self.points) / self.span)
 
     def _batches(self, queries: ArrayLike) -> list[Points]:
-        points = self._in_region(_finite_points(queries, "queries"), "queries")
+        points = self._in_region(checks.points(queries, "queries"), "queries")
         return np.array_split(points, len(points) // _QUERIES_AT_ONCE + 1)
 
     def _in_region(self, points: Points, name: str) -> Points:
@@ -114,12 +113,3 @@ def _distances(first: Points, second: Points) -> Array:
     from scipy.spatial.distance import cdist
 
     return cdist(first, second)
-
-
-def _finite_points(points: ArrayLike, name: str) -> Points:
-    array = np.array(points, float)
-    if array.ndim != 2 or array.shape[1] != 3:
-        raise ValueError(f"{name} has shape {array.shape}; expected (N, 3).")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity; every coordinate must be finite.")
-    return array

@@ -33,13 +33,23 @@ class Surface:
     def __init__(
         self, resolution: float, bounds: ArrayLike | None = None, max_bytes: float = MAX_BYTES
     ) -> None:
-        self.resolution = checks.length(resolution, "resolution", least=1e-6)
-        self.bounds = None if bounds is None else checks.box(bounds, "bounds")
-        self._seen = SeenSurface(self.resolution, self.bounds, max_bytes)
+        self._seen = SeenSurface(
+            checks.number(resolution, "resolution", least=1e-6),
+            None if bounds is None else checks.box(bounds, "bounds"),
+            checks.number(max_bytes, "max_bytes", most=np.inf, unit="bytes"),
+        )
         self.notes: dict[str, Any] = {}  # the user's own, fit for JSON; saved with the surface
         self._felt = Felt(self._seen)
         self._walls = self._supports = NO_PLANES
         self._closed: tuple[object, WholeShape | None] = None, None
+
+    @property
+    def resolution(self) -> float:
+        return self._seen.resolution
+
+    @property
+    def bounds(self) -> Array | None:
+        return None if self._seen.bounds is None else self._seen.bounds.copy()
 
     @property
     def is_empty(self) -> bool:
@@ -60,12 +70,14 @@ class Surface:
         deviation, estimated if None. pose_sigma: the error of the pose that every frame shares.
         """
         image = checks.depth(depth)
+        if self._seen.is_empty:
+            checks.in_metres(image, self.resolution)
         arguments = (
             checks.camera_matrix(camera_matrix),
             checks.pose(world_from_camera, "world_from_camera"),
             checks.mask(mask, image.shape),
-            checks.length(noise or 0.0, "noise"),
-            checks.length(pose_sigma, "pose_sigma"),
+            checks.number(0.0 if noise is None else noise, "noise"),
+            checks.number(pose_sigma, "pose_sigma"),
         )
         self._felt.before_frame()
         self._seen.add_depth(image, *arguments)
@@ -83,8 +95,8 @@ class Surface:
         arguments = (
             checks.position(origin, "origin"),
             checks.mask(mask, cloud.shape[:1]),
-            checks.length(noise or 0.0, "noise"),
-            checks.length(pose_sigma, "pose_sigma"),
+            checks.number(0.0 if noise is None else noise, "noise"),
+            checks.number(pose_sigma, "pose_sigma"),
         )
         self._felt.before_frame()
         self._seen.add_cloud(cloud, *arguments)
@@ -94,9 +106,10 @@ class Surface:
 
         They should lie a cell apart or closer. variance: along the normal, one or (N,).
         """
-        places, facing = checks.points(points, "points"), unit(checks.points(normals, "normals"))
-        if len(facing) != len(places) or not facing.any(1).all():
-            raise ValueError(f"normals must be {len(places)} rows, one a point, and none all zero.")
+        places = checks.points(points, "points")
+        facing = unit(checks.normals(normals, len(places)))
+        if not (known := facing.any(1)).all():
+            raise ValueError(f"normals[{known.argmin()}] is zero; every point needs a normal.")
         least = (_LEAST_SIGMA_CELLS * self.resolution) ** 2
         spread = np.maximum(checks.lengths(variance, len(places), "variance"), least)
         self._felt.before_frame()
@@ -110,9 +123,7 @@ class Surface:
         normals: (N, 3), out of the object; a zero row is not known. sigma: the error, one or (N,).
         """
         places = checks.points(points, "points")
-        facing = np.zeros_like(places) if normals is None else checks.points(normals, "normals")
-        if len(facing) != len(places):
-            raise ValueError(f"There are {len(facing)} normals for {len(places)} points.")
+        facing = np.zeros_like(places) if normals is None else checks.normals(normals, len(places))
         errors = checks.lengths(0.0 if sigma is None else sigma, len(places), "sigma")
         self._felt.add_contacts(places, facing, errors)
 
@@ -145,7 +156,8 @@ class Surface:
         self._felt.settle()
         if not closed:
             return self._seen.mesh()
-        return whole.mesh if (whole := self._whole()) else _NO_MESH
+        mesh = whole.mesh if (whole := self._whole()) else _NO_MESH
+        return Mesh(*map(np.copy, mesh))
 
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
         places = checks.points(points, "points")
@@ -161,7 +173,7 @@ class Surface:
     def contacts(self) -> Surfels:
         """The contacts, merged cell by cell, each with its given or inferred normal."""
         self._felt.settle()
-        return self._felt.surfels
+        return Surfels(*map(np.copy, self._felt.surfels))
 
     def labels(self, closed: bool = False) -> Labels:
         """The training points of the local GPs or, if `closed`, of the coarse one."""
@@ -174,19 +186,20 @@ class Surface:
     def next_touches(self, count: int = 1, finger_radius: float = 0.0) -> Touches:
         """Up to `count` places that a straight finger can reach, spread out, most useful first."""
         checks.count(count, "count", 0, 1000)
-        radius, whole = checks.length(finger_radius, "finger_radius"), self._whole()
+        radius, whole = checks.number(finger_radius, "finger_radius"), self._whole()
         return whole.next_touches(count, radius) if whole else Touches(*np.empty((2, 0, 3)))
 
     def hull(self, sigmas: float = 2.0, max_triangles: int = 5000) -> tuple[Points, Array]:
         """Vertices and triangles of the closed shape, grown by `sigmas`. Light and watertight."""
         checks.count(max_triangles, "max_triangles", 200, 10**7)
-        if not 0 <= sigmas <= 100:
-            raise ValueError(f"sigmas is {sigmas}; expected 0 to 100.")
+        sigmas = checks.number(sigmas, "sigmas", most=100, unit="deviations")
         whole = self._whole()
         return whole.hull(sigmas, max_triangles) if whole else _NO_MESH[:2]
 
     def save(self, path: str | Path) -> None:
         """Write one file. If that fails or is cut short, the old file stays whole."""
+        if not isinstance(self.notes, dict):
+            raise ValueError(f"notes is a {type(self.notes).__name__}; expected a dict.")
         self._felt.settle()
         header = {
             "resolution": self.resolution,

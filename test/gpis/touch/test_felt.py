@@ -189,7 +189,7 @@ def test_contacts_outside_the_bounds_are_left_out():
     [
         (lambda s: s.add_contacts([[0, 0, np.nan]]), "NaN"),
         (lambda s: s.add_contacts([[0, 0, 1e30]]), "beyond"),
-        (lambda s: s.add_contacts([[0, 0, 0], [0, 0, 1e8]]), "from the"),
+        (lambda s: s.add_contacts([[0, 0, 0], [0, 0, 1e8]]), "from where the map began"),
         (lambda s: s.add_contacts([0, 0, 1]), "shape"),
         (lambda s: s.add_contacts(AROUND, UP), "1 normals for 60"),
         (lambda s: s.add_contacts(UP, UP, -1), "sigma"),
