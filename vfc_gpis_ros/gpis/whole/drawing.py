@@ -10,12 +10,13 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.compiled import kernel
 from vfc_gpis_ros.gpis.contour import contour, vertex_areas
 from vfc_gpis_ros.gpis.mesh import Surfels
-from vfc_gpis_ros.gpis.neighbours import dot, thinned, unit
+from vfc_gpis_ros.gpis.neighbours import dot, unit
 from vfc_gpis_ros.gpis.whole.evidence import Evidence
 from vfc_gpis_ros.gpis.whole.lattice import THINNEST, Lattice
 
 # In lattice steps: how far a sample sets the field, and the radius of the patch that it stands for.
 _BAND, _PATCH = 2.5, 0.9
+_MOST_BALLS = 20_000
 
 
 class Drawing(NamedTuple):
@@ -37,7 +38,7 @@ def carve(field: Array, lattice: Lattice, evidence: Evidence) -> None:
     values = field.ravel()
     inside = np.flatnonzero(values < 0)
     values[inside[evidence.is_free(lattice.nodes(inside))]] = lattice.step / 2
-    centres, radii = (column[thinned(len(column), 20_000)] for column in evidence.swept)
+    centres, radii = evidence.swept.some(_MOST_BALLS)
     owners = lattice.nearest_within(centres, radii + lattice.step).ravel()
     near = np.flatnonzero(owners >= 0)
     depth = radii[owners[near]] - np.linalg.norm(

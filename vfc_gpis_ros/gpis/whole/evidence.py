@@ -20,13 +20,20 @@ _TURN = 0.15
 # The coarse GP cannot follow fine relief, which to it is noise in a node's place and tilt.
 _RELIEF, _SEEN_TILT, _FELT_TILT = 0.005, 0.15, 0.06
 _TILT_PER_SIGMA = 4.0
-_DOUBT, _DOUBT_LENGTH = 0.4, 0.2
+_DOUBT, _DOUBT_LENGTH = 0.4, 0.2  # sigma per squared distance from the data, and its correlation
 _GLASS_REACH = 1.0
+_LEAST_RADIUS = 4  # cells
+_OUTLINE_POINTS, _TABLE_POINTS = 600, 3000
+ENOUGH = 4000  # of many samples or balls, this many stand for all
 
 
 class Balls(NamedTuple):
     centres: Points
     radii: Array  # (N,)
+
+    def some(self, most: int = ENOUGH) -> "Balls":
+        chosen = thinned(len(self.radii), most)
+        return Balls(self.centres[chosen], self.radii[chosen])
 
 
 class Nodes(NamedTuple):
@@ -78,7 +85,8 @@ class Evidence:
         table, standing = _table_and_object(surface, resolution)
         own = surface.points[standing]
         self.centre = (own.min(0) + own.max(0)) / 2
-        self.radius = max(float(np.linalg.norm(own - self.centre, axis=1).max()), 4 * resolution)
+        reach = float(np.linalg.norm(own - self.centre, axis=1).max())
+        self.radius = max(reach, _LEAST_RADIUS * resolution)
         self.cell = resolution / self.radius
         self.surface = Surfels(
             self.local(surface.points), surface.normals, surface.variance / self.radius**2
@@ -86,7 +94,8 @@ class Evidence:
         self.nodes, self.felt_nodes = self._nodes(
             standing[standing < len(felt.points)], standing[standing >= len(felt.points)]
         )
-        self.outline = np.vstack([self.nodes.points, self.local(own[thinned(len(own), 600)])])
+        outline = self.local(own[thinned(len(own), _OUTLINE_POINTS)])
+        self.outline = np.vstack([self.nodes.points, outline])
 
         centres, radii = self.local(balls["point"]), balls["radius"] / self.radius
         close = np.flatnonzero(np.linalg.norm(centres, axis=1) < OUTER + radii)
@@ -133,8 +142,8 @@ class Evidence:
             features = np.hstack([points[among], _TURN * normals[among]])
             return among[spread_out(features, count, gap, first)]
 
-        felt = spread(felt[thinned(len(felt), 4000)], _FELT_NODES, self.cell, 1)
-        both = np.r_[felt, seen[thinned(len(seen), 4000)]]
+        felt = spread(felt[thinned(len(felt), ENOUGH)], _FELT_NODES, self.cell, 1)
+        both = np.r_[felt, seen[thinned(len(seen), ENOUGH)]]
         chosen = spread(both, len(felt) + _SEEN_NODES, 2 * self.cell, len(felt))
         is_felt = np.arange(len(chosen)) < len(felt)
         sigma = np.sqrt(variance[chosen] + _RELIEF**2)
@@ -147,7 +156,7 @@ class Evidence:
 
 def _table_and_object(surface: Surfels, resolution: float) -> tuple[Array | None, Array]:
     """The table, if one is among the samples, and the indices of the others."""
-    some = thinned(len(surface.points), 3000)
+    some = thinned(len(surface.points), _TABLE_POINTS)
     table = table_under(surface.points[some], surface.normals[some], resolution)
     if table is None:
         return None, np.arange(len(surface.points))

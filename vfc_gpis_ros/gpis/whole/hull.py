@@ -12,6 +12,8 @@ from vfc_gpis_ros.gpis.table import heights
 from vfc_gpis_ros.gpis.whole.lattice import Lattice
 
 _MOST_NODES = 200_000
+_OVERSHOOT = 1.03  # of the step that should just do, so that few rounds are needed
+_CLEARANCE = 0.1  # in steps, round a point that is taken in
 
 
 def grown(
@@ -39,7 +41,7 @@ def grown(
         vertices, triangles = contour(np.pad(field, 1, constant_values=lattice.step))
         if len(triangles) <= most_triangles:
             break
-        step = lattice.step * 1.03 * np.sqrt(len(triangles) / most_triangles)
+        step = lattice.step * _OVERSHOOT * np.sqrt(len(triangles) / most_triangles)
     vertices = lattice.origin + lattice.step * (vertices - 1)
     for plane in barriers:
         floor = min(heights(mesh.vertices, plane).min(), 0)
@@ -52,6 +54,7 @@ def _take_in(field: Array, lattice: Lattice, points: Points) -> None:
     excess = lattice.interpolated(field, points)
     cubes = ((points[excess > 0] - lattice.origin) / lattice.step).astype(int)
     drop = np.zeros_like(field)
+    needed = excess[excess > 0] + _CLEARANCE * lattice.step
     for corner in product((0, 1), repeat=3):
-        np.maximum.at(drop, tuple((cubes + corner).T), excess[excess > 0] + 0.1 * lattice.step)
+        np.maximum.at(drop, tuple((cubes + corner).T), needed)
     field -= drop

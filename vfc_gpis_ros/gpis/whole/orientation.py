@@ -5,18 +5,20 @@ from scipy.spatial.distance import cdist
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.mesh import Surfels
-from vfc_gpis_ros.gpis.neighbours import dot, nearest, thinned, unit
+from vfc_gpis_ros.gpis.neighbours import dot, nearest, unit
 from vfc_gpis_ros.gpis.seen import SeenSurface
 from vfc_gpis_ros.gpis.whole.evidence import OUTER, Evidence, Nodes
 from vfc_gpis_ros.gpis.whole.slope_gp import SlopeGP
 
 _AROUND = OUTER * unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 13, axis=0))
+_AROUND_SLOPE, _AROUND_DOUBT = 0.7, 0.2  # f there, per distance from the data; its relative sigma
 _SLOPE_SIGMA, _GUESSED_TILT = 0.2, 0.4
 _BLURS = 0.2, 0.06  # the contacts' noise in each round of guessing, in radii of the object
 _NOISES = 0.015, 0.03, 0.06, 0.12
 _UP = np.array([1e-7, 0, 1e-6])  # where the data cannot tell; tilted, for an upright stroke
 _STROKE_POINTS, _STRAIGHT = 5, 0.1
 _CLEARLY_BETTER, _FEWEST_FOR_NOISE = 0.9, 20
+_PATH_END = 4  # cells; a path this near a contact led to it
 
 
 def oriented(felt: Surfels, stated: Array, balls: Array, seen: SeenSurface) -> Surfels:
@@ -43,12 +45,13 @@ def oriented(felt: Surfels, stated: Array, balls: Array, seen: SeenSurface) -> S
 def _with_guessed_normals(evidence: Evidence, bare: Array) -> Nodes:
     """Zeros alone would flatten f. So begin with a blurred blob, and sharpen it on its normals."""
     nodes = Nodes(*(column.copy() for column in evidence.nodes))
-    values = 0.7 * nearest(_AROUND, evidence.outline)[0]
+    values = _AROUND_SLOPE * nearest(_AROUND, evidence.outline)[0]
+    outside = _AROUND, values, _AROUND_DOUBT * values + 0.01
     nodes.tilt[bare], strokes = _GUESSED_TILT, _strokes(nodes.points[bare])
     for blur in _BLURS:
         sigma = nodes.sigma.copy()
         sigma[bare] = np.maximum(sigma[bare], blur)
-        gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA, (_AROUND, values, 0.2 * values + 0.01))
+        gp = nodes._replace(sigma=sigma).fit(_SLOPE_SIGMA, outside)
         guess = gp.gradient(nodes.points[bare]) + _UP
         nodes.normals[bare] = unit(guess - dot(guess, strokes)[:, None] * strokes)
     return nodes
@@ -89,12 +92,10 @@ def _direction(gp: SlopeGP, points: Points) -> Array:
 
 def _facing_the_finger(points: Points, normals: Array, evidence: Evidence) -> Array:
     """A smooth GP cannot tell the sides of a thin wall apart, but a path that ends there can."""
-    some = thinned(len(evidence.swept.radii), 4000)
-    if not len(some):
+    centres, radii = evidence.swept.some()
+    if not len(radii):
         return normals
-    centres, radii = (column[some] for column in evidence.swept)
     distance, ball = nearest(points, centres)
     is_behind = dot(centres[ball] - points, normals) < -evidence.cell
-    return np.where(
-        (is_behind & (distance < radii[ball] + 4 * evidence.cell))[:, None], -normals, normals
-    )
+    is_close = distance < radii[ball] + _PATH_END * evidence.cell
+    return np.where((is_behind & is_close)[:, None], -normals, normals)

@@ -27,7 +27,8 @@ _STEP_PER_CELL = 2 / 3
 # These bound time and memory: a shape too large for them is drawn with longer steps.
 _MOST_FINE_NODES, _MOST_COARSE_NODES = 2_500_000, 25_000
 _MOST_SAMPLES = 400_000
-_INFERRED_ANCHORS, _OBSERVED_ANCHORS = 220, 60
+# The variance is worked out at a few sites on the mesh, among which the next touches are chosen.
+_INFERRED_SITES, _OBSERVED_SITES, _SITE_CANDIDATES = 220, 60, 3000
 
 
 @on_one_thread
@@ -82,7 +83,7 @@ class WholeShape:
     @on_one_thread
     def next_touches(self, count: int, finger_radius: float) -> Touches:
         candidates = Touches(
-            self._drawing.vertices[self._anchors], self._drawing.normals[self._anchors]
+            self._drawing.vertices[self._sites], self._drawing.normals[self._sites]
         )
         radius = finger_radius / self._evidence.radius
         return choose(self._evidence, candidates, self._covariance, self._is_inside, count, radius)
@@ -100,18 +101,18 @@ class WholeShape:
         return MeshDistance(self.mesh)
 
     def _estimate_variance(self) -> Array:
-        """The GP's at a few anchors, carried to each vertex as (distance to a node)^3."""
+        """The GP's at a few sites, carried to each vertex as (distance to a node)^3."""
         evidence, vertices, samples = self._evidence, self._drawing.vertices, self._drawing.samples
         at_limit = (heights(vertices, evidence.limits) < evidence.cell / 3).any(1)
         inferred = np.flatnonzero((samples < 0) & ~at_limit)
-        anchors = self._spread(inferred, _INFERRED_ANCHORS)
-        covariance = self._model.covariance(np.clip(vertices[anchors], -2, 2))
+        sites = self._spread(inferred, _INFERRED_SITES)
+        covariance = self._model.covariance(np.clip(vertices[sites], -2, 2))
         growth = np.zeros(len(vertices))
         growth[inferred] = (
             nearest(vertices[inferred], evidence.nodes.points)[0] + evidence.cell
         ) ** 3
-        rate = (covariance.diagonal() / growth[anchors])[
-            nearest(vertices[inferred], vertices[anchors])[1]
+        rate = (covariance.diagonal() / growth[sites])[
+            nearest(vertices[inferred], vertices[sites])[1]
         ]
         usual = np.median(evidence.surface.variance)
         variance = np.where(
@@ -119,15 +120,15 @@ class WholeShape:
         )
         variance[inferred] = rate * growth[inferred] + usual
 
-        self._anchors = np.r_[
-            anchors, self._spread(np.flatnonzero((samples >= 0) & ~at_limit), _OBSERVED_ANCHORS)
+        self._sites = np.r_[
+            sites, self._spread(np.flatnonzero((samples >= 0) & ~at_limit), _OBSERVED_SITES)
         ]
-        self._covariance = np.diag(variance[self._anchors])
-        self._covariance[: len(anchors), : len(anchors)] = covariance
+        self._covariance = np.diag(variance[self._sites])
+        self._covariance[: len(sites), : len(sites)] = covariance
         return variance
 
     def _spread(self, among: Array, count: int) -> Array:
-        among = among[thinned(len(among), 3000)]
+        among = among[thinned(len(among), _SITE_CANDIDATES)]
         return among[spread_out(self._drawing.vertices[among], count, self._evidence.cell)]
 
     def _is_inside(self, points: Points) -> Array:

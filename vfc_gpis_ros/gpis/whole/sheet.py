@@ -26,6 +26,11 @@ _VESSEL_CURVATURE, _VESSEL_SHARE, _FEWEST_INWARD = 0.3, 0.65, 3
 _MOSTLY_INWARD, _LENIENCE = 0.85, 2.0
 # A solid does well for a flat thing too, unless it is broad and far smoother as a sheet.
 _PLATE_SHARE, _SMOOTHER, _MISFIT_MARGIN = 0.75, 1.3, 20.0
+_FEWEST_NODES = 12
+_USUAL_WEIGHT = 0.05  # of one measurement; far from them all, the usual thickness takes over
+_MIDDLE_DOUBT = 0.15  # of the thickness, in where the middle of the wall lies
+_OPPOSITE = -0.7  # the largest cosine between normals on the two sides of a wall
+_WIDTH_SAMPLES, _FLATNESS_SAMPLES = 2500, 2000
 
 
 class Thickness(NamedTuple):
@@ -37,7 +42,7 @@ class Thickness(NamedTuple):
 
     def at(self, points: Points) -> Array:
         weights = np.exp(-cdist(points, self.places, "sqeuclidean") / (2 * _MEASURE_REACH**2))
-        return self.usual + weights @ (self.values - self.usual) / (weights.sum(1) + 0.05)
+        return self.usual + weights @ (self.values - self.usual) / (weights.sum(1) + _USUAL_WEIGHT)
 
 
 class Sheet(NamedTuple):
@@ -49,7 +54,7 @@ class Sheet(NamedTuple):
 def sheet_if_likelier(evidence: Evidence) -> Sheet | None:
     """Fit the same nodes as they are and as one sheet, and see which is the smoother."""
     points, normals, _, _ = evidence.nodes
-    if len(points) < 12:
+    if len(points) < _FEWEST_NODES:
         return None
     cosine, curvature = _against_best_vessel(points, normals)
     along = np.abs(cosine) > _ALONG_SHEET
@@ -78,7 +83,7 @@ def _as_sheet(evidence: Evidence, signs: Array, on: Array) -> tuple[Nodes, Slope
         measured, sides = widths[kept[known[kept]]], signs[kept]
         usual = float(np.median(measured)) if len(measured) else _USUAL_THICKNESS
         thickness = Thickness(points[known], widths[known], usual)
-        blurred = sigma[kept] + 0.15 * thickness.at(points[kept])
+        blurred = sigma[kept] + _MIDDLE_DOUBT * thickness.at(points[kept])
         nodes = Nodes(points[kept], normals[kept], blurred, tilt[kept])
         gp = _middle(nodes, sides, thickness)
         if is_last or (fitting := _fit_the_rest(gp)).all() or not fitting.any():
@@ -104,11 +109,11 @@ def _middle(nodes: Nodes, sides: Array, thickness: Thickness) -> SlopeGP:
 def _measured_widths(evidence: Evidence) -> Array:
     """How far behind each node a sample faces the other way. NaN where none does."""
     points, normals = evidence.nodes.points, evidence.nodes.normals
-    some = thinned(len(evidence.surface.points), 2500)
+    some = thinned(len(evidence.surface.points), _WIDTH_SAMPLES)
     others = np.vstack([evidence.surface.points[some], points])
     facing = np.vstack([evidence.surface.normals[some], normals])
     apart = cdist(points, others, "sqeuclidean")
-    node, other = np.nonzero((apart < THICKEST**2) & (normals @ facing.T < -0.7))
+    node, other = np.nonzero((apart < THICKEST**2) & (normals @ facing.T < _OPPOSITE))
     depth = dot(points[node] - others[other], unit(normals[node] - facing[other]))
     aside = apart[node, other] - depth**2
     behind = (depth > -evidence.cell / 2) & (aside < (2 * evidence.cell) ** 2)
@@ -120,7 +125,7 @@ def _measured_widths(evidence: Evidence) -> Array:
 def _flatness(evidence: Evidence) -> Array:
     """The mean |cosine| between each node's normal and those round it. It is low on a handle."""
     points, normals, _ = evidence.surface
-    some = thinned(len(points), 2000)
+    some = thinned(len(points), _FLATNESS_SAMPLES)
     near = cdist(evidence.nodes.points, points[some], "sqeuclidean") < _FLAT_WITHIN**2
     cosines = np.abs(evidence.nodes.normals @ normals[some].T)
     return (1 + (near * cosines).sum(1)) / (1 + near.sum(1))

@@ -21,7 +21,9 @@ SPAN = SPAN_PER_DIAMETER * 2 * REGION
 _SCALE = 0.1
 _BOWING = 10.0  # the variance of the quadratic terms, which carry a curve on past the data
 _SPREAD = 0.4  # sets how often two sigma covers the truth
-_ROUNDS, _FLOORS_A_ROUND, _SLACK, _BROKEN = 4, 40, 0.2, 0.1
+_PRIOR_READINGS = 20  # of the expected misfit, so that a few readings do not set the roughness
+_ROUNDS, _FLOORS_A_ROUND, _FLOOR_SPACING = 4, 40, 0.12
+_SLACK, _BROKEN = 0.2, 0.1  # of a floor's leeway: its sigma, and the shortfall that breaks it
 
 
 class Readings(NamedTuple):
@@ -61,7 +63,8 @@ class SlopeGP:
         self._weights = cho_solve((self._factor, True), targets, check_finite=False)
         self.misfit = float(targets @ self._weights)
         # The posterior's spread, scaled by how rough the surface has proved.
-        self._spread = _SPREAD * np.sqrt((self.misfit + 20) / (len(targets) + 20))
+        roughness = (self.misfit + _PRIOR_READINGS) / (len(targets) + _PRIOR_READINGS)
+        self._spread = _SPREAD * np.sqrt(roughness)
         self.held_up_at = np.empty((0, 3))
         self._weigh((readings, self._weights))
 
@@ -110,7 +113,8 @@ class SlopeGP:
             broken = np.argsort(-shortfall)[: np.count_nonzero(shortfall > _BROKEN)]
             if not len(broken):
                 break
-            held = np.union1d(held, broken[spread_out(points[broken], _FLOORS_A_ROUND, 0.12)])
+            joining = broken[spread_out(points[broken], _FLOORS_A_ROUND, _FLOOR_SPACING)]
+            held = np.union1d(held, joining)
             held = held[self._lift(points[held], floors[held], _SLACK * leeway[held])]
         self.held_up_at = points[held]
 

@@ -13,6 +13,8 @@ _SLOPE_SIGMA = 0.3  # f cannot keep a slope of one across a thin part
 _CLEAR_OF_SEEN, _CLEAR_OF_SWEPT = 0.45, 0.3
 _LEAST_SLOPE = 0.3
 _PROBES = Lattice.over(np.array([[-OUTER] * 3, [OUTER] * 3]), 0.1, 30_000)
+_MARGIN = 0.7 * _PROBES.step  # the shape may reach this far past the probes inside it
+_MOST_BALLS = 2000
 
 
 class Solid:
@@ -24,7 +26,7 @@ class Solid:
         free[~free] = evidence.is_free(probes[~free])
         edge = probes[binary_dilation(~free.reshape(_PROBES.shape)).ravel() & free]
         some = np.flatnonzero(np.linalg.norm(evidence.swept.centres, axis=1) < OUTER)
-        some = some[thinned(len(some), 2000)]
+        some = some[thinned(len(some), _MOST_BALLS)]
         points = np.vstack([edge, evidence.swept.centres[some]])
         radii = np.r_[np.zeros(len(edge)), evidence.swept.radii[some]]
         shares = np.r_[np.full(len(edge), _CLEAR_OF_SEEN), np.full(len(some), _CLEAR_OF_SWEPT)]
@@ -39,7 +41,7 @@ class Solid:
     def box(self) -> Array:
         """Corners of a box that holds the shape, (2, 3)."""
         points = np.vstack([self._inside, self._evidence.outline])
-        return np.array([points.min(0) - 0.7 * _PROBES.step, points.max(0) + 0.7 * _PROBES.step])
+        return np.array([points.min(0) - _MARGIN, points.max(0) + _MARGIN])
 
     def field(self, coarse: Lattice, fine: Lattice) -> Array:
         """A field on `fine` that is negative inside, worked out on `coarse`."""

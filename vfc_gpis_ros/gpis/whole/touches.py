@@ -8,13 +8,15 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.gpis.mesh import Touches
 from vfc_gpis_ros.gpis.neighbours import nearest, thinned, unit
 from vfc_gpis_ros.gpis.table import heights
-from vfc_gpis_ros.gpis.whole.evidence import Evidence
+from vfc_gpis_ros.gpis.whole.evidence import ENOUGH, Evidence
 
 _CONTACT_VARIANCE = 0.005**2
 _SPACING = 0.35  # between touches that are planned together, while there is room for it
+_CROWDED = 1e-6  # of its promise is left to a place that near
 _TRIED = 0.06  # a finger that has passed this close has already said what it can
 _OFF_TABLE = 3  # cells; a contact any lower would be taken for the table
-_SHAFT, _SAME_WAY = 3.0, 0.3
+_SHAFT, _SHAFT_STEPS = 3.0, 1000  # a finger's length, and the most places checked along it
+_SAME_WAY = 0.3  # a path that followed a way for this long has tried it
 _SAME_SLANT = 0.1  # radians; two ways this near in direction meet the same obstacle
 _TILTS = np.radians([0] + [30] * 6 + [60] * 8)
 _TURNS = 2 * np.pi * np.r_[0, np.arange(6) / 6, np.arange(8) / 8]
@@ -33,7 +35,7 @@ def choose(
     The best touch lowers the sum of the sigmas most. Later choices allow for earlier ones.
     """
     points, covariance = candidates.points, covariance.copy()
-    passed = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
+    passed = evidence.swept.some().centres
     promise = 1 - np.exp(-((nearest(points, passed)[0] / _TRIED) ** 2))
     unasked = heights(points, evidence.barriers).min(1, initial=np.inf) > _OFF_TABLE * evidence.cell
     chosen: list[Array] = []
@@ -47,7 +49,7 @@ def choose(
         if way is not None:
             chosen.append(np.r_[points[best], way])
             covariance -= np.outer(covariance[best], covariance[best]) / total[best]
-            promise[np.linalg.norm(points - points[best], axis=1) < _SPACING] *= 1e-6
+            promise[np.linalg.norm(points - points[best], axis=1) < _SPACING] *= _CROWDED
     poses = np.reshape(chosen, (-1, 6))
     return Touches(evidence.world(poses[:, :3]), poses[:, 3:])
 
@@ -64,12 +66,12 @@ def _way_in(
     aside = np.outer(np.cos(_TURNS), across) + np.outer(np.sin(_TURNS), np.cross(normal, across))
     ways = np.outer(np.cos(_TILTS), normal) + np.sin(_TILTS)[:, None] * aside
     tips = point + (radius / np.cos(_TILTS))[:, None] * ways
-    along = np.arange(1.5 * evidence.cell, _SHAFT, max(evidence.cell / 3, _SHAFT / 1000))
+    along = np.arange(1.5 * evidence.cell, _SHAFT, max(evidence.cell / 3, _SHAFT / _SHAFT_STEPS))
     shafts = tips[:, None] + along[:, None] * ways[:, None]
     clear = (ways @ evidence.barriers[:, :3].T >= 0).all(1)
     clear &= (heights(tips, evidence.barriers) >= radius).all(1)
     clear &= ~is_inside(shafts.reshape(-1, 3)).reshape(len(ways), -1).any(1)
-    known = evidence.surface.points[thinned(len(evidence.surface.points), 4000)]
+    known = evidence.surface.points[thinned(len(evidence.surface.points), ENOUGH)]
     for tip, way in zip(tips[clear], ways[clear], strict=True):
         fits = _from_shaft(known, tip, way)[0].min() >= radius - evidence.cell / 2
         # A finger that came this way before was stopped by something that is not in the map.

@@ -16,6 +16,10 @@ _SHARPEST_BEND = 0.25  # of the distance from the data
 _AROUND = np.vstack([np.eye(3), -np.eye(3)])
 _RIM_DOUBT = 0.1  # of that distance, too
 _CLOSED_ROUND = 0.8  # a sheet of this curvature encloses a floor
+_RIM_BAND = 0.1  # the distance past the rim is clipped to this, so that it interpolates well
+_THICKNESS_DOUBT = 0.7  # of the thickness, far from where that was measured
+_SHEET_STEP, _SHEET_NODES = 0.05, 25_000
+_HANDLE_SAMPLES = 2000
 
 
 class Wall:
@@ -28,7 +32,7 @@ class Wall:
         across = evidence.cell * unit(self.gp.gradient(sheet))
         seen_through = evidence.is_free(sheet + across) & evidence.is_free(sheet - across)
         seen_through &= evidence.is_free(sheet - 3 * across)  # or the sheet is just a little off
-        centres = evidence.swept.centres[thinned(len(evidence.swept.radii), 4000)]
+        centres = evidence.swept.some().centres
         crossings = centres[np.abs(self.gp.mean(centres)) < evidence.cell]
         crossings = crossings[nearest(crossings, evidence.outline)[0] > 2 * evidence.cell]
         self._gaps = np.vstack([sheet[seen_through], crossings])
@@ -42,9 +46,9 @@ class Wall:
         nodes = coarse.nodes()
         height = self.gp.mean(nodes)
         near = np.abs(height) < 3 * coarse.step + THICKEST / 2
-        width, past_rim = np.zeros(len(nodes)), np.full(len(nodes), 0.1)
+        width, past_rim = np.zeros(len(nodes)), np.full(len(nodes), _RIM_BAND)
         width[near] = np.maximum(self._thickness.at(nodes[near]), THINNEST * fine.step)
-        past_rim[near] = np.clip(self._past_rim(nodes[near]), -0.1, 0.1)
+        past_rim[near] = np.clip(self._past_rim(nodes[near]), -_RIM_BAND, _RIM_BAND)
         field = np.abs(coarse.resampled(height, fine)) - coarse.resampled(width / 2, fine)
         field = np.maximum(field, coarse.resampled(past_rim, fine))
         field = np.minimum(field, coarse.resampled(self._handles(nodes), fine))
@@ -59,7 +63,8 @@ class Wall:
         """The sheet's own, and the doubt about how thick it is and whether it is there at all."""
         unmeasured = np.minimum(nearest(points, self._thickness.places)[0] / _REACH, 1)
         to_data = nearest(points, self._evidence.outline)[0]
-        more = np.hypot(_RIM_DOUBT * to_data, 0.7 * self._thickness.at(points) * unmeasured)
+        thickness_doubt = _THICKNESS_DOUBT * self._thickness.at(points) * unmeasured
+        more = np.hypot(_RIM_DOUBT * to_data, thickness_doubt)
         own = self.gp.covariance(points)
         # Touching a handle teaches the sheet nothing, so the sheet's doubt must not count there.
         share = np.minimum(to_data / 2 / np.sqrt(own.diagonal()), 1)
@@ -69,7 +74,7 @@ class Wall:
         """Points on the middle sheet, as far as it is trusted."""
         outline = self._evidence.outline
         box = np.clip([outline.min(0) - _REACH, outline.max(0) + _REACH], -OUTER, OUTER)
-        grid = Lattice.over(box, 0.05, 25_000)
+        grid = Lattice.over(box, _SHEET_STEP, _SHEET_NODES)
         values = self.gp.mean(grid.nodes()).reshape(grid.shape)
         points = grid.origin + grid.step * contour(values)[0]
         return points[nearest(points, outline)[0] < _REACH + grid.step]
@@ -91,7 +96,7 @@ class Wall:
     def _handles(self, points: Points) -> Array:
         """Distance to what stands off the sheet, as the largest unseen ball behind each sample."""
         evidence = self._evidence
-        some = thinned(len(evidence.surface.points), 2000)
+        some = thinned(len(evidence.surface.points), _HANDLE_SAMPLES)
         places, normals = evidence.surface.points[some], evidence.surface.normals[some]
         off = np.abs(self.gp.mean(places)) > self._thickness.at(places) / 2 + 1.5 * evidence.cell
         if not off.any():
