@@ -83,6 +83,6 @@ def test_bad_input_is_refused_by_its_cause(points, labels, noise, cause):
         ThinPlateGP(points, labels, noise)
 
 
-def test_the_variance_at_exact_labels_is_zero_and_never_negative():
+def test_the_variance_at_exact_labels_is_zero_but_for_rounding():
     variance = ThinPlateGP(POINTS, LABELS, noise=0).predict(POINTS)[1]
-    assert 0 <= variance.min() <= variance.max() < 1e-9
+    assert np.abs(variance).max() < 1e-9

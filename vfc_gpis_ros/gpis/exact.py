@@ -80,7 +80,7 @@ class ThinPlateGP:
             cross = self._covariance(batch)
             explained = solve_triangular(self._factor, cross.T, lower=True)
             means.append(cross @ self._weights)
-            variances.append(np.maximum(self.prior_variance - (explained**2).sum(0), 0))
+            variances.append(self.prior_variance - (explained**2).sum(0))
         return np.concatenate(means), np.concatenate(variances)
 
     def gradient(self, queries: ArrayLike) -> Array:

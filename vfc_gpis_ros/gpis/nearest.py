@@ -47,20 +47,22 @@ class Nearest(NamedTuple):
 class MeshDistance:
     """Signed distances from a mesh with at least one triangle."""
 
-    def __init__(self, mesh: Mesh) -> None:
-        self._tree = tree_of(mesh)
+    def __init__(self, mesh: Mesh, watertight: bool = False) -> None:
+        self._tree, self._behind = tree_of(mesh), 0.0 if watertight else WELL_BEHIND
 
     def __call__(self, points: Points) -> Nearest:
         """`points` is finite, C-ordered float64."""
         found = Nearest(np.empty(len(points)), np.empty(points.shape), np.empty(len(points)))
         arrays = (shares_of(array, POINTS_PER_THREAD) for array in (points, *found))
         jobs = list(zip(*arrays, strict=True))
-        in_parallel(lambda job: _search_all(self._tree, job[0], Nearest(*job[1:])), jobs)
+        in_parallel(
+            lambda job: _search_all(self._tree, self._behind, job[0], Nearest(*job[1:])), jobs
+        )
         return found
 
 
 @kernel
-def _search_all(tree: Tree, points: Points, found: Nearest) -> None:
+def _search_all(tree: Tree, behind: float, points: Points, found: Nearest) -> None:
     waiting, path = np.empty((DEPTH, WIDTH), single), np.empty(DEPTH, np.int64)
     shares = np.empty((2, WIDTH), single)
     for index in range(len(points)):
@@ -80,7 +82,8 @@ def _search_all(tree: Tree, points: Points, found: Nearest) -> None:
             t,
         )
         length = np.sqrt(dot(away, away))
-        sign = single(-1 if _is_behind(unit(away), unit(cross(one, two)), unit(normal)) else 1)
+        is_behind = _is_behind(unit(away), unit(cross(one, two)), unit(normal), behind)
+        sign = single(-1 if is_behind else 1)
         # On the surface itself the offset is only rounding, and the normal takes over.
         gradient = along(
             times(away, sign), normal, single(0.01) * np.sqrt(dot(one, one) + dot(two, two))
@@ -93,12 +96,12 @@ def _search_all(tree: Tree, points: Points, found: Nearest) -> None:
 
 
 @inline
-def _is_behind(direction: Vector, face: Vector, normal: Vector) -> bool:
-    """Over a triangle, its own side decides. Past an edge, which may be the rim of the mesh, a
+def _is_behind(direction: Vector, face: Vector, normal: Vector, cosine: float) -> bool:
+    """Over a triangle, its own side decides. Past an edge, which may be an open mesh's rim, a
     point must lie well behind: one beside a thin or open thing is not inside it."""
     if abs(dot(direction, face)) > OVER_FACE:
         return bool(dot(direction, face) < 0)
-    return bool(dot(direction, normal) < -WELL_BEHIND)
+    return bool(dot(direction, normal) < -cosine)
 
 
 @inline

@@ -98,7 +98,7 @@ class WholeShape:
 
     @cached_property
     def _distance(self) -> MeshDistance:
-        return MeshDistance(self.mesh)
+        return MeshDistance(self.mesh, watertight=True)
 
     def _estimate_variance(self) -> Array:
         """The GP's at a few sites, carried to each vertex as (distance to a node)^3."""
