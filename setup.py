@@ -33,7 +33,7 @@ setup(
         "rosbags>=0.11.0",
         "ruamel.yaml>=0.17.16",
         "matplotlib>=3.5.1",
-        "threadpoolctl>=3.5",
+        "threadpoolctl>=3.8",  # 3.5 deadlocks with an import on another thread
         "tqdm>=4.57",
     ],
     extras_require={

@@ -40,6 +40,7 @@ def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Ev
             if stop.is_set():
                 os._exit(0)  # the compiler cannot be interrupted, and there is nothing to save yet
         started.result()
+        threadpool_limits(1, "blas")  # its threads spin while they wait for a robot's busy cores
         gc.freeze()  # a collection that walks the compiler's objects would cost several frames
 
         working = worker.submit(_work, pipeline, stop)
@@ -52,7 +53,6 @@ def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Ev
 
 def _work(pipeline: Pipeline, stop: threading.Event) -> None:
     try:
-        threadpool_limits(1, "blas")  # its threads spin while they wait for a robot's busy cores
         while not stop.is_set():
             if not pipeline.step():
                 pipeline.wait()
