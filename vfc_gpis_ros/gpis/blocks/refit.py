@@ -73,7 +73,8 @@ def _drift(grid: Grid, block: int) -> tuple[float, int]:
             new_cells += 1
             continue
         moved = minus(vector(cell.position), vector(surfel.source_position))
-        drift += dot(moved, vector(surfel.normal)) ** 2 / surfel.source_noise
+        doubt = surfel.source_noise + single(SHARED_SCALE) * surfel.blur / cell.frames
+        drift += dot(moved, vector(surfel.normal)) ** 2 / doubt
         # The variance must follow the cell's noise too, even where the mean stays put.
         drift += single(0.3) * abs(single(1) - cell_noise(cell) / surfel.source_noise)
     return drift, new_cells
@@ -90,7 +91,7 @@ def refit(grid: Grid, blocks: Array) -> None:
             halo.stages[index] = DONE if is_overruled else WAITING
         for index in range(own):
             cell, surfel = grid.cells[halo.numbers[index]], grid.surfels[halo.numbers[index]]
-            surfel.variance, surfel.source_noise = 0, cell_noise(cell)
+            surfel.variance, surfel.blur, surfel.source_noise = 0, 0, cell_noise(cell)
             set_vector(surfel.source_position, vector(cell.position))
             set_vector(surfel.normal, column(halo.normals, index))
             set_vector(surfel.sheet_normal, singles((0, 0, 0)))
