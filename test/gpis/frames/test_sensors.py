@@ -28,6 +28,13 @@ def test_the_mesh_is_far_finer_than_the_noise_and_its_sigma_is_true(solid, noise
     assert np.mean(error < 0.5 * sigma) < 0.8
 
 
+def test_a_background_with_no_noise_does_not_hide_the_objects():
+    view = views_of(sim.sphere(), count=1)[0]
+    clamped = replace(view, depth=np.where(view.mask, view.depth, np.float32(1.2)))
+    mesh = fused([clamped], surface=gpis.Surface(0.003, [[-0.1] * 3, [0.1] * 3])).mesh()
+    assert np.mean(abs(sim.sphere().distance(mesh.vertices)) < 2 * np.sqrt(mesh.variance)) > 0.9
+
+
 def test_the_variance_is_high_where_the_error_is():
     mesh = fused(views_of(sim.box())).mesh()
     error = abs(sim.box().distance(mesh.vertices))[np.argsort(mesh.variance)]

@@ -17,6 +17,8 @@ IN_LINE = 0.2  # of a jump
 BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
 BAND_SHIFT = 22
 BAND_PRIOR = 10  # the whole frame's noise counts as this many residuals in each band
+# A residual counts as no more than these times the frame's or its band's mean, whichever is larger.
+OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
 
 
 class Planes(NamedTuple):
@@ -97,11 +99,23 @@ def relative_noise(tiles: Tiles, planes: Planes) -> Array:
                 residuals[count] = abs(difference) / (expected * tiles.q[a])
                 bands[count] = bits[a] >> BAND_SHIFT
                 count += 1
-    overall = typical(residuals[:count])
-    sums, weights = np.full(BANDS, single(BAND_PRIOR * overall)), np.full(BANDS, single(BAND_PRIOR))
-    for index in range(count):
-        sums[bands[index]] += min(residuals[index], 5 * overall)
+    return _sigma_by_band(residuals[:count], bands)
+
+
+@step
+def _sigma_by_band(residuals: Array, bands: Array) -> Array:
+    """A band may be far noisier than the frame, as an object is before a clamped background."""
+    overall, weights = single(typical(residuals)), np.full(BANDS, single(BAND_PRIOR))
+    for index in range(len(residuals)):
         weights[bands[index]] += 1
+    means, limits = np.empty(BANDS, single), np.full(BANDS, single(np.inf))
+    for _ in range(CLIPPING_ROUNDS):
+        means.fill(BAND_PRIOR * overall)
+        for index in range(len(residuals)):
+            means[bands[index]] += min(residuals[index], limits[bands[index]])
+        for band in range(BANDS):
+            means[band] /= weights[band]
+            limits[band] = max(single(OVER_FRAME) * overall, single(OVER_BAND) * means[band])
     for band in range(BANDS):
-        sums[band] *= single(np.sqrt(np.pi / 2)) / weights[band]
-    return sums
+        means[band] *= single(np.sqrt(np.pi / 2))
+    return means
