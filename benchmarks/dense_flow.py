@@ -17,10 +17,10 @@ import numpy as np
 
 from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.tracking.features import match_features
-from vfc_gpis_ros.tracking.flow import dense_flow
-from vfc_gpis_ros.tracking.refinement import refined_flow
-from vfc_gpis_ros.tracking.sift import sift_features
+from vfc_gpis_ros.matching.features import match_features
+from vfc_gpis_ros.matching.flow import dense_flow
+from vfc_gpis_ros.matching.photometric_flow import refined_flow
+from vfc_gpis_ros.matching.sift import sift_features
 
 Pair = tuple[str, Array, Array, Array]  # a name, two grey images, and the true flow
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
+from vfc_gpis_ros.matching.corners import MAX_CORNERS, match_corners
 from vfc_gpis_ros.sim.scenes import room_tour, tabletop
-from vfc_gpis_ros.tracking.corners import MAX_CORNERS, match_corners
 from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.transforms import transform
 
 FRAMES, RATE = 20, 10
 RIGHT = 2.0  # pixels

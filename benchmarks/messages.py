@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros import gpis, sim
+from vfc_gpis_ros.geometry.meshes import coarsened
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
 from vfc_gpis_ros.messages.images import read_depth, write_image
-from vfc_gpis_ros.messages.meshes import coarsened, variance_colours, write_mesh
-from vfc_gpis_ros.pipelines.surface.views import cloud_view, depth_view
+from vfc_gpis_ros.messages.meshes import variance_colours, write_mesh
+from vfc_gpis_ros.pipelines.surface.scans import cloud_scan, depth_scan
 
 RANGE = 0.02, 100.0
 REPEATS = 20
@@ -35,11 +36,11 @@ def decoding(width: int, height: int) -> None:
     png = cv2.imencode(".png", counts)[1].ravel()
 
     def depth(data: bytes, kind: str) -> object:
-        return depth_view(read_depth(wire.parse(data, kind)), view.camera_matrix, np.eye(4), *RANGE)
+        return depth_scan(read_depth(wire.parse(data, kind)), view.camera_matrix, np.eye(4), *RANGE)
 
     def cloud(data: bytes) -> object:
         message = wire.parse(data, wire.CLOUD)
-        found = cloud_view(read_columns(message, "xyz"), message.height, np.eye(4), *RANGE)
+        found = cloud_scan(read_columns(message, "xyz"), message.height, np.eye(4), *RANGE)
         return found if found.camera is not None else found.returns_in_map()
 
     raw, floats = write_image(0, "", counts, "16UC1"), write_image(0, "", view.depth, "32FC1")

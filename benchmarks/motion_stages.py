@@ -19,7 +19,7 @@ from vfc_gpis_ros.pipelines.motion import fields, pipeline, rgbd, tracks
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.sim.scenes import room_tour, tabletop, turntable
 from vfc_gpis_ros.sim.stream import TYPES, camera_messages
-from vfc_gpis_ros.tracking import guesses, tracker
+from vfc_gpis_ros.tracking import initial_poses, tracker
 
 RATE = 30
 RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")
@@ -29,7 +29,7 @@ STAGES = {
     "decoding": [(pipeline, "read_grey"), (rgbd.RgbdCameras, "decode")],
     "corners": [
         (fields, "match_corners"),
-        *((guesses, name) for name in ("match_corners", "find_corners", "follow_corners")),
+        *((initial_poses, name) for name in ("match_corners", "find_corners", "follow_corners")),
     ],
     "VFC": [(vfc, "fit"), (vfc, "fit_rigid")],
     "alignment": [(tracker, "align")],
@@ -59,8 +59,8 @@ def measure(title, scene, topics, outputs, options, **settings):
     types = {f"/{topic}": TYPES[topic] for topic in topics}
     player = Player(pipeline.MotionPipeline, MotionSettings(**settings), types, 0)
     player.wanted = set(outputs)
-    for rehearse in player.pipeline.rehearsals():
-        rehearse()
+    for warm_up in player.pipeline.warm_ups():
+        warm_up()
     with ExitStack() as stack:
         for stage, places in STAGES.items():
             for owner, name in places:

@@ -61,10 +61,10 @@ def recorded(folder: Path) -> Iterator[Run]:
 def squared_distances(views: list[View], truth: list[Array], mask: Array | None) -> Iterator[float]:
     tracker = Tracker(views[0], None if mask is None else pick_region(views[0], mask))
     for view, pose in zip(views[1:], truth[1:], strict=True):
-        if sighting := tracker.follow(view):
-            error = np.linalg.inv(pose @ sighting.pose) @ truth[0]
+        if estimate := tracker.follow(view):
+            error = np.linalg.inv(pose @ estimate.pose) @ truth[0]
             twist = np.r_[error[:3, 3], Rotation.from_matrix(error[:3, :3]).as_rotvec()]
-            yield twist @ np.linalg.solve(sighting.covariance, twist)
+            yield twist @ np.linalg.solve(estimate.covariance, twist)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from scipy.stats import gmean
 
 from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.nearest import MeshDistance
+from vfc_gpis_ros.geometry.mesh_distance import MeshDistance
 from vfc_gpis_ros.sim.scenes import room_tour, tabletop
 
 FRAMES_PER_MESH = 6
@@ -28,7 +28,7 @@ class Frame(NamedTuple):
     world_from_camera: Array
 
 
-def frames_of(views: list[sim.View]) -> list[Frame]:
+def frames_of(views: list[sim.Rendering]) -> list[Frame]:
     return [Frame(view.depth, view.camera_matrix, view.world_from_camera) for view in views]
 
 

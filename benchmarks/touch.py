@@ -18,7 +18,7 @@ SOLIDS = {
 }
 
 
-def with_normals(view: sim.View) -> o3d.geometry.PointCloud:
+def with_normals(view: sim.Rendering) -> o3d.geometry.PointCloud:
     """Poisson's input. Finding its normals is not timed."""
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(view.points(masked=True)))
     cloud.estimate_normals(o3d.geometry.KDTreeSearchParamKNN(30))

@@ -13,7 +13,7 @@ class Rig:
         self.read, self.publishers = set(), {}
         self.sent, self.logged = defaultdict(list), []
         self.pipeline = kind(kind.settings_type.from_values(settings), self)
-        self.pipeline.rehearsals = tuple  # a test loads just the kernels that it uses
+        self.pipeline.warm_ups = tuple  # a test loads just the kernels that it uses
         self.pipeline.start()
 
     def queue(self, topic, message):

@@ -20,7 +20,7 @@ from recordings import read_ply
 from scipy.spatial import cKDTree
 
 from vfc_gpis_ros import sim
-from vfc_gpis_ros.transforms import inverse, transform
+from vfc_gpis_ros.geometry.poses import inverse, transform
 
 
 def test_millimetres_are_asked_about_and_then_give_metres(tmp_path, capsys):

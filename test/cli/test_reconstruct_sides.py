@@ -22,7 +22,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cosine
 
 from vfc_gpis_ros import sim
-from vfc_gpis_ros.transforms import inverse, transform
+from vfc_gpis_ros.geometry.poses import inverse, transform
 
 
 def test_a_scan_is_seen_from_its_origin(tmp_path):

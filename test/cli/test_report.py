@@ -13,7 +13,8 @@ from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.cli.main import main
 from vfc_gpis_ros.cli.report.looks import CONTACT, LABELS, TRAJECTORY
 from vfc_gpis_ros.cli.report.viewer import MAX_TRIANGLES
-from vfc_gpis_ros.cli.results import Results, write_results
+from vfc_gpis_ros.cli.results import Results
+from vfc_gpis_ros.cli.writers import write_results
 from vfc_gpis_ros.messages.wire import SECOND
 
 pytestmark = pytest.mark.browser

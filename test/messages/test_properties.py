@@ -16,7 +16,7 @@ from vfc_gpis_ros.messages.cameras import read_camera
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import TransformBuffer
-from vfc_gpis_ros.pipelines.surface.views import cloud_view
+from vfc_gpis_ros.pipelines.surface.scans import cloud_scan
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)),
@@ -50,7 +50,7 @@ def decode(message):
     kind = message.__msgtype__
     with suppress(Unusable):
         if kind == wire.CLOUD:
-            view = cloud_view(read_columns(message, "xyz"), message.height, np.eye(4), 0.1, 10.0)
+            view = cloud_scan(read_columns(message, "xyz"), message.height, np.eye(4), 0.1, 10.0)
             assert view.mask.size == message.width * message.height
             assert np.isfinite(view.data).all()
         elif kind == wire.CAMERA_INFO:

@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.cli.bags import Bag
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages import poses
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.tf import HISTORY, TransformBuffer
 from vfc_gpis_ros.messages.wire import SECOND, frame_of, stamp_of
-from vfc_gpis_ros.transforms import inverse
 
 MILLISECOND = SECOND // 1000
 

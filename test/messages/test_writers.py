@@ -6,9 +6,10 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Image, PointCloud2
 from visualization_msgs.msg import Marker
 
+from vfc_gpis_ros.geometry.meshes import coarsened
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
 from vfc_gpis_ros.messages.images import read_depth, write_image
-from vfc_gpis_ros.messages.meshes import coarsened, variance_colours, write_mesh
+from vfc_gpis_ros.messages.meshes import variance_colours, write_mesh
 
 CORNERS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1.0]])
 

@@ -5,12 +5,12 @@ import pytest
 from harness import LATCHED, UNHURRIED
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, read_points, write_cloud
 from vfc_gpis_ros.messages.poses import matrix_of
 from vfc_gpis_ros.sim.scenes import turntable
 from vfc_gpis_ros.sim.stream import RGBD, TYPES, camera_messages
-from vfc_gpis_ros.transforms import transform
 
 START, FRAME = 1000 * wire.SECOND, wire.SECOND // 10
 

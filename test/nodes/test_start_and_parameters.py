@@ -1,12 +1,14 @@
 import os
+import sys
 
+import numpy as np
 import pytest
 from harness import LATCHED, UNHURRIED
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 
 from vfc_gpis_ros import sim
 from vfc_gpis_ros.messages import wire
-from vfc_gpis_ros.messages.clouds import read_points
+from vfc_gpis_ros.messages.clouds import read_points, write_cloud
 from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.sim.stream import DEPTH, camera_messages
@@ -67,3 +69,19 @@ def test_a_live_parameter_changes_the_output_and_others_are_refused(client):
     assert client.set_parameter("gpis", "pose_sigma", [0.001, 0.003]).successful
     assert client.set_parameter("gpis", "slice_offset", 1).successful
     client.wait_until(lambda: read_points(slices[-1])[:, 2].min() > 0.9)
+
+
+UNWARMED = """
+from vfc_gpis_ros.nodes import gpis_node
+gpis_node.SurfacePipeline.warm_ups = lambda self: ()
+gpis_node.main()
+"""
+
+
+def test_a_kernel_that_the_warm_up_missed_is_reported(client):
+    node = client.start("gpis", command=[sys.executable, "-c", UNWARMED], world_frame="camera")
+    client.publish("points", wire.CLOUD, write_cloud(1, "camera", np.zeros((4, 3))))
+    client.wait_until(lambda: client.settled("gpis", "/points"))
+    client.processes.remove(node)
+    assert node.interrupt() == 0
+    assert "Please report this" in node.log and "_limit_cloud" in node.log

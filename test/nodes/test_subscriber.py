@@ -68,20 +68,22 @@ from vfc_gpis_ros.messages import clouds, wire
 with harness.Client({profile}) as client:
     client.advertise("points", wire.CLOUD, harness.{qos})
     client.meet("gpis")
-    for n in range(1, 5):
+    for n in range(1, {sent} + 1):
         data = clouds.write_cloud(n, "camera", numpy.ones((10**6, 3)))
         client.publish("points", wire.CLOUD, data)
         client.spin(0.2)
-    client.wait_until(lambda: client.count("gpis", "/points received") == 4)
+    client.wait_until(lambda: client.count("gpis", "/points received") >= 4)
 """
 
 
 @pytest.mark.parametrize(
-    ("qos", "profile"), [("RELIABLE", None), ("BEST_EFFORT", "harness.DRIVER_PROFILE")]
+    ("qos", "profile", "sent"),
+    [("RELIABLE", None, 4), ("BEST_EFFORT", "harness.DRIVER_PROFILE", 8)],
 )
-def test_million_point_clouds_all_arrive(client, qos, profile):
+def test_million_point_clouds_arrive(client, qos, profile, sent):
+    """Best effort may lose some. Without the profile it loses nearly all."""
     client.start("gpis", world_frame="camera", resolution=0.05)
-    driver = [sys.executable, "-c", DRIVER.format(qos=qos, profile=profile)]
+    driver = [sys.executable, "-c", DRIVER.format(qos=qos, profile=profile, sent=sent)]
     subprocess.run(driver, cwd=Path(harness.__file__).parent, check=True)
 
 
@@ -89,10 +91,10 @@ def test_a_nodes_large_outputs_reach_a_best_effort_reader(client):
     client.start("vfc", **UNHURRIED)
     flows = client.listen("vfc/flow", wire.IMAGE, BEST_EFFORT)
     camera = sim.Camera()
-    for n in range(1, 6):
+    for n in range(1, 10):
         view = camera.render(sim.table(), sim.look_from(0.01 * n))
         client.send(camera_messages(view, n * wire.SECOND // 10, ["image"]))
-    client.wait_until(lambda: len(flows) == 4)
+    client.wait_until(lambda: len(flows) >= 4)  # half of them
 
 
 def test_a_burst_of_contacts_is_kept_whole(client):

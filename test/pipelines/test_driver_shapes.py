@@ -30,7 +30,7 @@ def live_vertices(name):
         rig.run((time - START) / SECOND - rig.seconds)
         rig.send(topic, from_rclpy(message))
     rig.run(1.0)
-    assert rig.pipeline.scene.frame == "world"
+    assert rig.pipeline.workspace.frame == "world"
     return rig.pipeline.displays.mesh().vertices
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_points
 from vfc_gpis_ros.messages.images import read_depth
@@ -9,7 +10,6 @@ from vfc_gpis_ros.messages.tf import TransformBuffer
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import SCENES, tabletop
-from vfc_gpis_ros.transforms import transform
 
 START = 100 * wire.SECOND
 

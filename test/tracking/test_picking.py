@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.tracking.picking import pick_box, pick_point, pick_region
+from vfc_gpis_ros.tracking.segmentation.watershed import OBJECT
 from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.tracking.watershed import OBJECT
-from vfc_gpis_ros.transforms import transform
 
 EYE = sim.look_from(0.3)
 SOLIDS = {"mug": sim.mug(), "box": sim.box((0.08, 0.06, 0.09))}

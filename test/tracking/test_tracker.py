@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.tracking import keyframes
 from vfc_gpis_ros.tracking.picking import pick_region
 from vfc_gpis_ros.tracking.tracker import Tracker
 from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.transforms import transform
 
 EYE = sim.look_from(0, distance=0.35)
 WALL = sim.box((0.02, 2, 2)).textured(0.015).at(-0.4, 0, 0)
@@ -39,10 +39,10 @@ class Run:
                     camera_from_solid,
                 )
                 continue
-            sighting = self.tracker.follow(view)
-            self.sightings.append(sighting)
+            estimate = self.tracker.follow(view)
+            self.sightings.append(estimate)
             self.truths.append(camera_from_solid @ np.linalg.inv(first))
-            pose, mask = (sighting.pose, sighting.mask) if sighting else (np.nan * EYE, np.nan)
+            pose, mask = (estimate.pose, estimate.mask) if estimate else (np.nan * EYE, np.nan)
             misses = transform(pose @ first, points) - transform(camera_from_solid, points)
             errors.append(np.linalg.norm(misses, axis=1).mean())
             strays.append(np.sum(mask * ~shown.mask) / np.sum(mask))
@@ -57,11 +57,11 @@ class Run:
         assert self.found.mean() > 0.9
 
 
-def squared_distance(sighting, truth):
+def squared_distance(estimate, truth):
     """Mahalanobis's: 6 on average if the covariance is exact, and under 12.6 in 95% of poses."""
-    error = np.linalg.inv(sighting.pose) @ truth
+    error = np.linalg.inv(estimate.pose) @ truth
     twist = np.r_[error[:3, 3], cv2.Rodrigues(error[:3, :3])[0].ravel()]
-    return twist @ np.linalg.solve(sighting.covariance, twist)
+    return twist @ np.linalg.solve(estimate.covariance, twist)
 
 
 def test_a_full_turn_ends_where_it_began():
@@ -211,8 +211,8 @@ def follow_scene(eyes, scene_at):
     views = [View(each.depth, each.camera_matrix, each.image) for each in shown]
     tracker = Tracker(views[0])
     for view, eye in zip(views[1:], eyes[1:], strict=True):
-        sighting = tracker.follow(view)
-        pose = np.linalg.inv(sighting.pose) if sighting else np.nan * eye
+        estimate = tracker.follow(view)
+        pose = np.linalg.inv(estimate.pose) if estimate else np.nan * eye
         errors.append(np.linalg.norm(transform(eyes[0] @ pose, ahead) - transform(eye, ahead)))
     return np.array(errors)
 
@@ -255,8 +255,8 @@ def test_a_real_hand_held_camera_is_followed_round_a_kitchen_and_found_after_cut
     def view(n):
         return View(frames[n][0] / 1000, lenses[0], frames[n][1], lenses[1])
 
-    def place(sighting):
-        return truth[0] @ np.linalg.inv(sighting.pose)[:, 3] if sighting else np.full(4, np.nan)
+    def place(estimate):
+        return truth[0] @ np.linalg.inv(estimate.pose)[:, 3] if estimate else np.full(4, np.nan)
 
     tracker = Tracker(view(0))
     sightings = [tracker.follow(view(n)) for n in range(1, 100)]

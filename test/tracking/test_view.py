@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.transforms import transform
 
 BALL, TABLE = sim.sphere(0.05), sim.table(-0.05)
 WORLD_FROM_DEPTH = sim.look_from(0.3)

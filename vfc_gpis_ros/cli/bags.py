@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rosbags import interfaces, rosbag2
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import TF, Message, Stamp, parse, typestore
 
@@ -26,7 +27,7 @@ class Bag:
         self.path = path.parent if path.name == "metadata.yaml" else path
         self._ros1 = path.suffix == ".bag" and not path.is_dir()
         if not path.exists():
-            raise ValueError(
+            raise InputError(
                 f'There is no "{path}". Give a .bag, .mcap or .db3, or a bag\'s folder.'
             )
         with self._reading():
@@ -81,7 +82,7 @@ class Bag:
             raise
         except Exception as error:  # each storage and codec has errors of its own
             repair = "`rosbag reindex`" if self._ros1 else "`ros2 bag reindex` or `mcap recover`"
-            raise ValueError(
+            raise InputError(
                 f'Cannot read "{self.path}" as a bag: {str(error).rstrip(".")}. If it was '
                 f"cut short, repair it with {repair}."
             ) from error
@@ -92,7 +93,7 @@ class BagWriter:
 
     def __init__(self, path: Path) -> None:
         if path.exists():
-            raise ValueError(
+            raise InputError(
                 f'"{path}" already exists. Remove it, or name a new folder for the bag.'
             )
         self._writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP)

@@ -12,7 +12,8 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli.tables import open_text, read_table
-from vfc_gpis_ros.tracking.fpfh import import_open3d
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.matching.fpfh import import_open3d
 
 SUFFIXES = (".ply", ".pcd", ".xyz")
 MAX_POINTS = 50_000_000
@@ -33,10 +34,10 @@ class Cloud(NamedTuple):
 def read_cloud(path: Path) -> Cloud:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
-        raise ValueError(f"{path} is not named as a cloud. Expected {', '.join(SUFFIXES)}.")
+        raise InputError(f"{path} is not named as a cloud. Expected {', '.join(SUFFIXES)}.")
     cloud = _read_xyz(path) if suffix == ".xyz" else _read_with_open3d(path)
     if not np.isfinite(cloud.points).all(axis=1).any():
-        raise ValueError(f"{path} holds no points.")
+        raise InputError(f"{path} holds no points.")
     return cloud
 
 
@@ -57,14 +58,14 @@ def _read_xyz(path: Path) -> Cloud:
     try:
         rows = np.loadtxt(lines, delimiter=delimiter, usecols=columns, ndmin=2)
     except (ValueError, IndexError) as error:
-        raise ValueError(f"{path}: {error} Expected x y z on each line, as in 0.5 -1 2.") from error
+        raise InputError(f"{path}: {error} Expected x y z on each line, as in 0.5 -1 2.") from error
     return Cloud(rows[:, :3], rows[:, 3:] if has_normals else None, None)
 
 
 def normals_in(table: Mapping[str, Array], path: Path) -> Array | None:
     for names in (names for names in (NORMAL_NAMES[:3], NORMAL_NAMES[3:]) if table.keys() & names):
         if missing := set(names) - table.keys():
-            raise ValueError(f"{path} has part of a normal. Add {' and '.join(sorted(missing))}.")
+            raise InputError(f"{path} has part of a normal. Add {' and '.join(sorted(missing))}.")
         return np.column_stack([table[name] for name in names])
     return None
 
@@ -83,9 +84,9 @@ def _read_with_open3d(path: Path) -> Cloud:
         header = file.read(_HEADER_BYTES)
     stated = _COUNT.search(header)
     if not stated:
-        raise ValueError(f"{path} has no {path.suffix[1:].upper()} header that counts its points.")
+        raise InputError(f"{path} has no {path.suffix[1:].upper()} header that counts its points.")
     if int(stated[1]) > MAX_POINTS:
-        raise ValueError(f"{path} has {int(stated[1]):,} points; the limit is {MAX_POINTS:,}.")
+        raise InputError(f"{path} has {int(stated[1]):,} points; the limit is {MAX_POINTS:,}.")
     # Open3D does not raise on a damaged file. It prints a warning, and returns what it has.
     o3d = import_open3d()
     level = o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Warning)
@@ -100,7 +101,7 @@ def _read_with_open3d(path: Path) -> Cloud:
     points, normals = (np.array(np.asarray(each), float) for each in columns)
     failed = re.search("failed|unable", said.getvalue(), re.IGNORECASE)
     if failed or not len(points) or _lacks_rows(path, header, int(stated[1])):
-        raise ValueError(f"{path} is empty, cut short or damaged. Export it again.")
+        raise InputError(f"{path} is empty, cut short or damaged. Export it again.")
     viewpoint = _VIEWPOINT.search(header)
     origin = np.array(viewpoint.groups() if viewpoint else (), float)
     return Cloud(points, normals if len(normals) else None, origin if origin.any() else None)

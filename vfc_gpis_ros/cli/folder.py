@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from vfc_gpis_ros.errors import InputError
+
 MESH, MOTION, TRAJECTORY = "mesh.ply", "motion.npz", "trajectory.txt"
 LABELLED, FLOW, FLOW_PICTURE = "labelled.csv", "flow.npy", "flow.png"
 OVERLAYS = tuple(f"overlay_{number}.jpg" for number in range(6))
@@ -18,13 +20,13 @@ def check_folder(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
     """Before the work, so that none is wasted."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not nearest.is_dir():
-        raise ValueError(f'"{nearest}" is a file. Give a folder as --out.')
+        raise InputError(f'"{nearest}" is a file. Give a folder as --out.')
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise ValueError(f'"{nearest}" is read-only. Choose another --out.')
+        raise InputError(f'"{nearest}" is read-only. Choose another --out.')
     read, earlier = {path.resolve() for path in inputs if path}, _earlier_files(folder)
     for path in (folder / name for name in _NAMES):
         if path.resolve() in read or (path.exists() and path.name not in earlier):
-            raise ValueError(
+            raise InputError(
                 f'The results would overwrite "{path}", which is an input or no earlier run\'s. '
                 "Choose another --out, or move it away."
             )

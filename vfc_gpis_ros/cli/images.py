@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.errors import InputError
 
 MAX_PIXELS = 100_000_000
 
@@ -26,13 +27,13 @@ def read_mask(path: Path) -> Array:
     pixels = np.atleast_3d(_decoded(path, cv2.IMREAD_UNCHANGED))
     mask = np.asarray(pixels[..., :3].any(axis=2) & pixels[..., 3:].all(axis=2))
     if not mask.any():
-        raise ValueError(f'"{path}" must be a picture that is black but for the object to track.')
+        raise InputError(f'"{path}" must be a picture that is black but for the object to track.')
     return mask
 
 
 def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
-        raise ValueError(f"{name} is {width}x{height}; the limit is {MAX_PIXELS:,} pixels.")
+        raise InputError(f"{name} is {width}x{height}; the limit is {MAX_PIXELS:,} pixels.")
 
 
 def _decoded(path: Path, flags: int) -> Array:
@@ -41,6 +42,6 @@ def _decoded(path: Path, flags: int) -> Array:
     except cv2.error:
         image = None
     if image is None:
-        raise ValueError(f"{path} cannot be read as an image. Expected PNG, JPEG or the like.")
+        raise InputError(f"{path} cannot be read as an image. Expected PNG, JPEG or the like.")
     check_size(image.shape[1], image.shape[0], str(path))
     return image

@@ -2,7 +2,7 @@
 
 A subcommand is a package here with `add_arguments(parser)` and `run(options)`. The first
 line of its docstring is its help. It imports what is slow inside `run`, so that --help is instant,
-and fails by raising ValueError or OSError with the cause and the fix.
+and fails by raising InputError or OSError with the cause and the fix.
 """
 
 import argparse
@@ -11,6 +11,8 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+
+from vfc_gpis_ros.errors import InputError
 
 COMMANDS: tuple[str, ...] = ("demo", "replay", "reconstruct", "match")
 _INTERRUPTED = 130
@@ -36,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     try:
         options.run(options)
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         path = getattr(error, "filename", None)
         cause = f'"{path}": {error.strerror}.' if isinstance(error, OSError) and path else error
         print(f"vfc-gpis: {cause}", file=sys.stderr)

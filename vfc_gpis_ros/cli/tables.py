@@ -10,6 +10,7 @@ from typing import Any, TextIO, TypeAlias
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.errors import InputError
 
 Rows: TypeAlias = list[list[str]]
 MAX_BYTES = 2**30
@@ -38,7 +39,7 @@ def read_table(
 
 def open_text(path: Path) -> TextIO:
     if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is larger than the limit of 1 GiB for text. Thin it out.")
+        raise InputError(f"{path} is larger than the limit of 1 GiB for text. Thin it out.")
     return path.open(encoding="utf-8-sig", errors="replace")
 
 
@@ -52,7 +53,7 @@ class _Columns:
         may_be_empty: Sequence[str],
     ) -> None:
         for name in (name for name in names if header.count(name) > 1):
-            raise ValueError(f'{path}: the header has two columns "{name}". Rename or remove one.')
+            raise InputError(f'{path}: the header has two columns "{name}". Rename or remove one.')
         self._path, self._width, self._may_be_empty = path, len(header), may_be_empty
         self._places = {name: header.index(name) for name in names}
         self._may_end_early = delimiter != " "
@@ -84,7 +85,7 @@ class _Columns:
                 continue
             row += [""] * (self._width - len(row)) * self._may_end_early
             if len(row) < self._width or "".join(row[self._width :]).strip():
-                raise ValueError(
+                raise InputError(
                     f"{self._path}, line {line}: {len(row)} cells under a header of "
                     f"{self._width}. Give each row one cell for each column."
                 )
@@ -98,7 +99,7 @@ class _Columns:
         except ValueError:
             if not cell.strip() and name in self._may_be_empty:
                 return np.nan
-            raise ValueError(
+            raise InputError(
                 f'{self._path}, line {line}: "{name}" is {cell[:40]!r}. Expected a plain number '
                 "such as -1234.5, or nan."
             ) from None
@@ -123,7 +124,7 @@ def _find_header(path: Path, file: TextIO, required: Sequence[str]) -> tuple[int
             header = list(map(_name, chain(*_reader([text], delimiter))))
             if set(required) <= set(header):
                 return number, delimiter, header
-    raise ValueError(
+    raise InputError(
         f"{path} has no header with the columns {', '.join(required)}; it starts {start[:80]!r}. "
         "Name the columns so, and save the file as UTF-8 CSV."
     )
@@ -137,7 +138,7 @@ def _batches(path: Path, file: TextIO, header: int, delimiter: str) -> Iterator[
             yield line, rows
             line = header + reader.line_num
     except csv.Error as error:
-        raise ValueError(f"{path}, line {header + reader.line_num}: {error}.") from error
+        raise InputError(f"{path}, line {header + reader.line_num}: {error}.") from error
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Any:

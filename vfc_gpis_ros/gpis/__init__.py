@@ -1,13 +1,17 @@
 """The surface: a Gaussian Process Implicit Surface from depth, clouds and touch."""
 
-from vfc_gpis_ros.gpis.budget import MapFull
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.meshes import Mesh
+from vfc_gpis_ros.geometry.normals import Surfels
 from vfc_gpis_ros.gpis.exact import ThinPlateGP
-from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
-from vfc_gpis_ros.gpis.rehearsals import REHEARSALS, warm_up
+from vfc_gpis_ros.gpis.map.budget import MapFull
+from vfc_gpis_ros.gpis.results import Labels, Query, Touches
 from vfc_gpis_ros.gpis.surface import Surface
+from vfc_gpis_ros.gpis.warm_ups import WARM_UPS, warm_up
 
 __all__ = [
-    "REHEARSALS",
+    "WARM_UPS",
+    "InputError",
     "Labels",
     "MapFull",
     "Mesh",

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.errors import InputError
 
 Loaded = TypeVar("Loaded")
 
@@ -22,7 +23,7 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) ->
     try:
         text = json.dumps({**header, "format": FORMAT, "version": VERSION})
     except TypeError as error:
-        raise ValueError(f"The surface's notes are not fit for JSON: {error}.") from error
+        raise InputError(f"The surface's notes are not fit for JSON: {error}.") from error
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     path = path.resolve()  # a link stays a link
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
@@ -48,20 +49,20 @@ def read(
         try:
             with zipfile.ZipFile(file) as archive:
                 if (size := sum(each.file_size for each in archive.infolist())) > most_bytes:
-                    raise ValueError(f"it holds {size} bytes, far more than max_bytes")
+                    raise InputError(f"it holds {size} bytes, far more than max_bytes")
                 header = json.loads(_array(archive, "header.npy").tobytes())
                 if header["format"] != FORMAT:
-                    raise ValueError(f"its format is {header['format']!r}")
+                    raise InputError(f"its format is {header['format']!r}")
                 if header["version"] <= VERSION:
                     return restore(
                         header, {name[:-4]: _array(archive, name) for name in archive.namelist()}
                     )
         except Exception as error:  # damage raises a dozen kinds, in zipfile, numpy and json
             cause = str(error).rstrip(".")
-            raise ValueError(
+            raise InputError(
                 f'"{path}" is damaged, too large or not a saved surface: {cause}.'
             ) from error
-    raise ValueError(
+    raise InputError(
         f'"{path}" is from a newer release: its version is {header["version"]}, and this one reads '
         f"up to {VERSION}. Update vfc_gpis_ros."
     )
@@ -71,5 +72,5 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
     with archive.open(name) as member:
         array = np.lib.format.read_array(member, allow_pickle=False)
         if member.read(1):  # zipfile compares the checksum only on reaching the end
-            raise ValueError(f"{name} is longer than its array")
+            raise InputError(f"{name} is longer than its array")
     return array

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
+from vfc_gpis_ros.errors import InputError
 
 MAX_POINTS = 50_000_000  # in one cloud or image
 MAX_COORDINATE = 1e9
@@ -24,20 +25,20 @@ def number(
             return single
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"{name} is {value!r}; expected one number of {unit}, {least:g} to {most:g}.")
+    raise InputError(f"{name} is {value!r}; expected one number of {unit}, {least:g} to {most:g}.")
 
 
 def lengths(given: ArrayLike, count: int, name: str) -> Array:
     """One for all, or one each."""
     array = np.asarray(given, np.float64)
     if array.shape not in ((), (count,)) or not ((array >= 0) & (array <= 1e6)).all():
-        raise ValueError(f"{name} is {array}; expected one number or shape ({count},), 0 to 1e6.")
+        raise InputError(f"{name} is {array}; expected one number or shape ({count},), 0 to 1e6.")
     return array + np.zeros(count)
 
 
 def count(value: int, name: str, least: int, most: int) -> None:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise ValueError(f"{name} is {value}; expected a whole number from {least} to {most}.")
+        raise InputError(f"{name} is {value}; expected a whole number from {least} to {most}.")
 
 
 def planes(given: ArrayLike, name: str) -> Array:
@@ -48,19 +49,19 @@ def planes(given: ArrayLike, name: str) -> Array:
         sizes = np.linalg.norm(rows[:, :3], axis=1, keepdims=True)
         if (sizes > 1e-6).all():
             return rows / sizes
-    raise ValueError(f"{name} is {rows.tolist()}; expected finite rows a b c d, with a normal.")
+    raise InputError(f"{name} is {rows.tolist()}; expected finite rows a b c d, with a normal.")
 
 
 def depth(image: ArrayLike) -> DepthImage:
     array = np.asarray(image)
     if array.dtype.kind != "f":
-        raise ValueError(
+        raise InputError(
             f"depth is {array.dtype}; expected float metres. Divide millimetres by 1000."
         )
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim != 2 or not 0 < array.size <= MAX_POINTS:
-        raise ValueError(
+        raise InputError(
             f"depth has shape {array.shape}; expected (H, W), 1 to {MAX_POINTS} pixels."
         )
     return _plain(array, np.float32, image)
@@ -73,7 +74,7 @@ def in_metres(image: DepthImage, resolution: float) -> None:
         nearest = pixels[pixels > 0].min(initial=np.inf)
         if not far < nearest < _MOST_MILLIMETRES:
             return
-    raise ValueError(
+    raise InputError(
         f"The nearest return in depth is {nearest:g} m away. Divide millimetres by 1000."
     )
 
@@ -83,11 +84,11 @@ def points(given: ArrayLike, name: str, finite: bool = True) -> Points:
     if array.shape == (0,):
         array = array.reshape(0, 3)
     if array.ndim != 2 or array.shape[1] != 3 or len(array) > MAX_POINTS:
-        raise ValueError(f"{name} has shape {array.shape}; expected (N, 3), N <= {MAX_POINTS}.")
+        raise InputError(f"{name} has shape {array.shape}; expected (N, 3), N <= {MAX_POINTS}.")
     array = _plain(array, np.float64, given)
     if finite and array.size and not -MAX_COORDINATE < array.min() <= array.max() < MAX_COORDINATE:
         row = (np.abs(array) < MAX_COORDINATE).all(axis=1).argmin()
-        raise ValueError(
+        raise InputError(
             f"{name}[{row}] is {array[row].tolist()}; expected no NaN, and no coordinate beyond "
             f"{MAX_COORDINATE:g} m."
         )
@@ -96,7 +97,7 @@ def points(given: ArrayLike, name: str, finite: bool = True) -> Points:
 
 def normals(given: ArrayLike, count: int) -> Array:
     if len(array := points(given, "normals")) != count:
-        raise ValueError(f"There are {len(array)} normals for {count} points.")
+        raise InputError(f"There are {len(array)} normals for {count} points.")
     return array
 
 
@@ -107,7 +108,7 @@ def position(given: ArrayLike, name: str) -> Array:
 def box(given: ArrayLike, name: str) -> Array:
     corners = np.array(given, np.float64, order="C")
     if corners.shape != (2, 3) or not (corners[0] <= corners[1]).all():
-        raise ValueError(
+        raise InputError(
             f"{name} is {corners.tolist()}; expected the low and the high corner, (2, 3)."
         )
     return corners
@@ -117,7 +118,7 @@ def camera_matrix(given: ArrayLike) -> CameraMatrix:
     matrix = _small(given, (3, 3), "camera_matrix")
     (fx, _, cx), (zero, fy, cy), last = matrix.tolist()
     if min(fx, fy) <= 1 or max(abs(cx) / fx, abs(cy) / fy) > 1e3 or zero or last != [0, 0, 1]:
-        raise ValueError(
+        raise InputError(
             f"camera_matrix is {matrix.tolist()}; expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] "
             "in pixels."
         )
@@ -131,7 +132,7 @@ def pose(given: ArrayLike, name: str) -> Pose:
     volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
     sizes = volume, math.hypot(a, b, c), math.hypot(d, e, f), math.hypot(g, h, i), last[3]
     if max(abs(size - 1) for size in sizes) > ROTATION_TOLERANCE or max(map(abs, last[:3])) > 1e-6:
-        raise ValueError(f"{name} is {matrix.tolist()}; expected a rotation and a translation.")
+        raise InputError(f"{name} is {matrix.tolist()}; expected a rotation and a translation.")
     return matrix
 
 
@@ -140,9 +141,9 @@ def mask(given: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
         return None
     array = np.asarray(given)
     if array.shape not in (shape, (*shape, 1)):
-        raise ValueError(f"mask has shape {array.shape}; expected {shape}, as the data has.")
+        raise InputError(f"mask has shape {array.shape}; expected {shape}, as the data has.")
     if array.dtype.kind == "f" and (array != np.floor(array)).any():
-        raise ValueError("mask holds fractions or NaN; expected booleans. Apply a threshold.")
+        raise InputError("mask holds fractions or NaN; expected booleans. Apply a threshold.")
     return array.astype(bool, copy=False).reshape(shape)
 
 
@@ -154,9 +155,9 @@ def _small(given: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
         elif shape != (4, 4) and array.squeeze().shape == (math.prod(shape),):
             array = array.reshape(shape)  # CameraInfo's k, or a column
         else:
-            raise ValueError(f"{name} has shape {array.shape}; expected {shape}.")
+            raise InputError(f"{name} has shape {array.shape}; expected {shape}.")
     if not sum(map(abs, array.ravel().tolist())) < MAX_COORDINATE:
-        raise ValueError(f"{name} holds NaN, infinity or a number beyond {MAX_COORDINATE:g}.")
+        raise InputError(f"{name} holds NaN, infinity or a number beyond {MAX_COORDINATE:g}.")
     return array
 
 

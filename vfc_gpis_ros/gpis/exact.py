@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.gpis import checks
 
 # In 3D the kernel is not positive definite when C is just the region's diameter.
@@ -42,24 +43,24 @@ class ThinPlateGP:
         self.points = checks.points(points, "points").copy()
         count = len(self.points)
         if not 0 < count <= MAX_POINTS:
-            raise ValueError(
+            raise InputError(
                 f"Got {count} points; the exact model takes 1 to {MAX_POINTS}. "
                 "Use gpis.Surface for more."
             )
         values, sigma = np.asarray(labels, float), np.asarray(noise, float)
         if values.shape != (count,) or not np.isfinite(values).all():
-            raise ValueError(f"labels has shape {values.shape}; expected ({count},), all finite.")
+            raise InputError(f"labels has shape {values.shape}; expected ({count},), all finite.")
         if sigma.shape not in ((), (count,)) or not (np.isfinite(sigma) & (sigma >= 0)).all():
-            raise ValueError(f"noise must be 1 or {count} finite numbers, none negative.")
+            raise InputError(f"noise must be 1 or {count} finite numbers, none negative.")
         if not 0 < prior_sigma < np.inf:
-            raise ValueError(f"prior_sigma is {prior_sigma}; it must be positive and finite.")
+            raise InputError(f"prior_sigma is {prior_sigma}; it must be positive and finite.")
 
         middle = (self.points.min(0) + self.points.max(0)) / 2
         self.centre = middle if centre is None else checks.position(centre, "centre")
         reach = np.linalg.norm(self.points - self.centre, axis=1).max()
         self.radius = float(DEFAULT_REGION_PER_DATA * reach if radius is None else radius)
         if not 0 < self.radius < np.inf:
-            raise ValueError("The region has no size. Give distinct points or a positive radius.")
+            raise InputError("The region has no size. Give distinct points or a positive radius.")
         self.span = SPAN_PER_DIAMETER * 2 * self.radius
         self.prior_variance = prior_sigma**2
 
@@ -68,7 +69,7 @@ class ThinPlateGP:
         try:
             self._factor = cholesky(covariance, lower=True, overwrite_a=True)
         except LinAlgError:
-            raise ValueError("Some points all but coincide. Merge them or raise noise.") from None
+            raise InputError("Some points all but coincide. Merge them or raise noise.") from None
         self._weights = cho_solve((self._factor, True), values)
 
     def predict(self, queries: ArrayLike) -> tuple[Array, Array]:
@@ -102,7 +103,7 @@ class ThinPlateGP:
     def _in_region(self, points: Points, name: str) -> Points:
         farthest = np.linalg.norm(points - self.centre, axis=1).max(initial=0)
         if farthest > self.radius * (1 + 1e-9):
-            raise ValueError(
+            raise InputError(
                 f"The {name} reach {farthest:.4g} from the centre, outside the model's region of "
                 f"radius {self.radius:.4g}. Make the model with a larger radius."
             )

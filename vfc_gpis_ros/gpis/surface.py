@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.meshes import Mesh
+from vfc_gpis_ros.geometry.normals import Surfels, unit
+from vfc_gpis_ros.geometry.planes import NO_PLANES, faces_of
 from vfc_gpis_ros.gpis import archive, checks
-from vfc_gpis_ros.gpis.mesh import Labels, Mesh, Query, Surfels, Touches
-from vfc_gpis_ros.gpis.neighbours import unit
-from vfc_gpis_ros.gpis.seen import SeenSurface
-from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of
-from vfc_gpis_ros.gpis.touch.felt import Felt
+from vfc_gpis_ros.gpis.map.surfel_map import SurfelMap
+from vfc_gpis_ros.gpis.results import Labels, Query, Touches
+from vfc_gpis_ros.gpis.touch.contact_map import ContactMap
 from vfc_gpis_ros.gpis.touch.state import MOST_TOUCH_BYTES, from_state, state_of
 
 if TYPE_CHECKING:
-    from vfc_gpis_ros.gpis.whole.shape import WholeShape
+    from vfc_gpis_ros.gpis.completion.shape import ClosedShape
 
 MAX_BYTES = 2e9
 _NO_MESH = Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0))
@@ -26,34 +28,34 @@ _LEAST_SIGMA_CELLS = 0.01
 class Surface:
     """resolution: the side of a cell, in metres. bounds: (2, 3) corners of a crop box.
 
-    Data that would take the map past `max_bytes` is refused. Bad input raises ValueError and
+    Data that would take the map past `max_bytes` is refused. Bad input raises InputError and
     changes nothing. One thread at a time may use a surface.
     """
 
     def __init__(
         self, resolution: float, bounds: ArrayLike | None = None, max_bytes: float = MAX_BYTES
     ) -> None:
-        self._seen = SeenSurface(
+        self._map = SurfelMap(
             checks.number(resolution, "resolution", least=1e-6),
             None if bounds is None else checks.box(bounds, "bounds"),
             checks.number(max_bytes, "max_bytes", most=np.inf, unit="bytes"),
         )
         self.notes: dict[str, Any] = {}  # the user's own, fit for JSON; saved with the surface
-        self._felt = Felt(self._seen)
+        self._contacts = ContactMap(self._map, _oriented)
         self._walls = self._supports = NO_PLANES
-        self._closed: tuple[object, WholeShape | None] = None, None
+        self._closed: tuple[object, ClosedShape | None] = None, None
 
     @property
     def resolution(self) -> float:
-        return self._seen.resolution
+        return self._map.resolution
 
     @property
     def bounds(self) -> Array | None:
-        return None if self._seen.bounds is None else self._seen.bounds.copy()
+        return None if self._map.bounds is None else self._map.bounds.copy()
 
     @property
     def is_empty(self) -> bool:
-        return self._felt.is_empty and self._seen.is_empty
+        return self._contacts.is_empty and self._map.is_empty
 
     def add_depth(
         self,
@@ -70,7 +72,7 @@ class Surface:
         deviation, estimated if None. pose_sigma: the error of the pose that every frame shares.
         """
         image = checks.depth(depth)
-        if self._seen.is_empty:
+        if self._map.is_empty:
             checks.in_metres(image, self.resolution)
         arguments = (
             checks.camera_matrix(camera_matrix),
@@ -79,8 +81,8 @@ class Surface:
             checks.number(0.0 if noise is None else noise, "noise"),
             checks.number(pose_sigma, "pose_sigma"),
         )
-        self._felt.before_frame()
-        self._seen.add_depth(image, *arguments)
+        self._contacts.before_frame()
+        self._map.add_depth(image, *arguments)
 
     def add_cloud(
         self,
@@ -98,8 +100,8 @@ class Surface:
             checks.number(0.0 if noise is None else noise, "noise"),
             checks.number(pose_sigma, "pose_sigma"),
         )
-        self._felt.before_frame()
-        self._seen.add_cloud(cloud, *arguments)
+        self._contacts.before_frame()
+        self._map.add_cloud(cloud, *arguments)
 
     def add_surfels(self, points: ArrayLike, normals: ArrayLike, variance: ArrayLike) -> None:
         """Fuse (N, 3) points that have outward normals but no viewpoint, and so show no free space.
@@ -109,11 +111,11 @@ class Surface:
         places = checks.points(points, "points")
         facing = unit(checks.normals(normals, len(places)))
         if not (known := facing.any(1)).all():
-            raise ValueError(f"normals[{known.argmin()}] is zero; every point needs a normal.")
+            raise InputError(f"normals[{known.argmin()}] is zero; every point needs a normal.")
         least = (_LEAST_SIGMA_CELLS * self.resolution) ** 2
-        spread = np.maximum(checks.lengths(variance, len(places), "variance"), least)
-        self._felt.before_frame()
-        self._seen.add_surfels(places, facing, spread)
+        variances = np.maximum(checks.lengths(variance, len(places), "variance"), least)
+        self._contacts.before_frame()
+        self._map.add_surfels(places, facing, variances)
 
     def add_contacts(
         self, points: ArrayLike, normals: ArrayLike | None = None, sigma: ArrayLike | None = None
@@ -125,12 +127,12 @@ class Surface:
         places = checks.points(points, "points")
         facing = np.zeros_like(places) if normals is None else checks.normals(normals, len(places))
         errors = checks.lengths(0.0 if sigma is None else sigma, len(places), "sigma")
-        self._felt.add_contacts(places, facing, errors)
+        self._contacts.add_contacts(places, facing, errors)
 
     def add_free_space(self, points: ArrayLike, radius: ArrayLike = 0.0) -> None:
         """Fuse (N, 3) places that the centre of a fingertip passed. `radius` is one or (N,)."""
         places = checks.points(points, "points")
-        self._felt.add_balls(places, checks.lengths(radius, len(places), "radius"))
+        self._contacts.add_balls(places, checks.lengths(radius, len(places), "radius"))
 
     def clear(self, box: ArrayLike, world_from_box: ArrayLike | None = None) -> None:
         """Forget the surface, contacts and paths between two (2, 3) corners."""
@@ -138,8 +140,8 @@ class Surface:
         pose = (
             np.eye(4) if world_from_box is None else checks.pose(world_from_box, "world_from_box")
         )
-        self._felt.clear(corners, pose)
-        self._seen.clear(corners, pose)
+        self._contacts.clear(corners, pose)
+        self._map.clear(corners, pose)
 
     def confine(self, walls: ArrayLike = NO_PLANES, supports: ArrayLike = NO_PLANES) -> None:
         """Keep the closed shape above these planes, each a row `a b c d` with a unit normal.
@@ -153,85 +155,100 @@ class Surface:
 
     def mesh(self, closed: bool = False) -> Mesh:
         """What was observed or, if `closed`, the whole object with its unseen side inferred."""
-        self._felt.settle()
+        self._contacts.settle()
         if not closed:
-            return self._seen.mesh()
-        mesh = whole.mesh if (whole := self._whole()) else _NO_MESH
+            return self._map.mesh()
+        mesh = shape.mesh if (shape := self._completed()) else _NO_MESH
         return Mesh(*map(np.copy, mesh))
 
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
         places = checks.points(points, "points")
-        self._felt.settle()
-        found = self._seen.query(places, self._felt.is_swept(places))
-        return whole.query(places, found.observed) if closed and (whole := self._whole()) else found
+        self._contacts.settle()
+        found = self._map.query(places, self._contacts.is_swept(places))
+        return (
+            shape.query(places, found.observed)
+            if closed and (shape := self._completed())
+            else found
+        )
 
     def surfels(self) -> Surfels:
         """A point, normal and variance for each cell that a camera or lidar has seen."""
-        self._felt.settle()
-        return self._seen.surfels()
+        self._contacts.settle()
+        return self._map.surfels()
 
     def contacts(self) -> Surfels:
         """The contacts, merged cell by cell, each with its given or inferred normal."""
-        self._felt.settle()
-        return Surfels(*map(np.copy, self._felt.surfels))
+        self._contacts.settle()
+        return Surfels(*map(np.copy, self._contacts.surfels))
 
     def labels(self, closed: bool = False) -> Labels:
         """The training points of the local GPs or, if `closed`, of the coarse one."""
-        self._felt.settle()
-        if closed and (whole := self._whole()):
-            return whole.labels()
-        both = zip(self._seen.labels(), self._felt.labels(), strict=True)
+        self._contacts.settle()
+        if closed and (shape := self._completed()):
+            return shape.labels()
+        both = zip(self._map.labels(), self._contacts.labels(), strict=True)
         return Labels(*(np.concatenate(pair) for pair in both))
 
     def next_touches(self, count: int = 1, finger_radius: float = 0.0) -> Touches:
         """Up to `count` places that a straight finger can reach, spread out, most useful first."""
         checks.count(count, "count", 0, 1000)
-        radius, whole = checks.number(finger_radius, "finger_radius"), self._whole()
-        return whole.next_touches(count, radius) if whole else Touches(*np.empty((2, 0, 3)))
+        radius, shape = checks.number(finger_radius, "finger_radius"), self._completed()
+        return shape.next_touches(count, radius) if shape else Touches(*np.empty((2, 0, 3)))
 
     def hull(self, sigmas: float = 2.0, max_triangles: int = 5000) -> tuple[Points, Array]:
         """Vertices and triangles of the closed shape, grown by `sigmas`. Light and watertight."""
         checks.count(max_triangles, "max_triangles", 200, 10**7)
         sigmas = checks.number(sigmas, "sigmas", most=100, unit="deviations")
-        whole = self._whole()
-        return whole.hull(sigmas, max_triangles) if whole else _NO_MESH[:2]
+        shape = self._completed()
+        return shape.hull(sigmas, max_triangles) if shape else _NO_MESH[:2]
 
     def save(self, path: str | Path) -> None:
         """Write one file. If that fails or is cut short, the old file stays whole."""
         if not isinstance(self.notes, dict):
-            raise ValueError(f"notes is a {type(self.notes).__name__}; expected a dict.")
-        self._felt.settle()
+            raise InputError(f"notes is a {type(self.notes).__name__}; expected a dict.")
+        self._contacts.settle()
         header = {
             "resolution": self.resolution,
             "bounds": None if self.bounds is None else self.bounds.tolist(),
             "notes": self.notes,
         }
         planes = {"walls": self._walls, "supports": self._supports}
-        archive.write(Path(path), header, self._seen.state() | state_of(self._felt) | planes)
+        archive.write(Path(path), header, self._map.state() | state_of(self._contacts) | planes)
 
     @classmethod
     def load(cls, path: str | Path, max_bytes: float = MAX_BYTES) -> "Surface":
-        """The surface that was saved. A damaged or newer file raises ValueError."""
+        """The surface that was saved. A damaged or newer file raises InputError."""
 
         def restore(header: dict[str, Any], arrays: dict[str, Array]) -> "Surface":
             surface = cls(header["resolution"], header["bounds"], max_bytes)
             surface.notes = dict(header["notes"])
             surface.confine(arrays["walls"], arrays["supports"])
-            seen = SeenSurface.from_state(surface.resolution, surface.bounds, max_bytes, arrays)
-            surface._seen, surface._felt = seen, from_state(seen, arrays)
+            seen = SurfelMap.from_state(surface.resolution, surface.bounds, max_bytes, arrays)
+            surface._map, surface._contacts = seen, from_state(seen, _oriented, arrays)
             return surface
 
         return archive.read(Path(path), 2 * max_bytes + MOST_TOUCH_BYTES, restore)
 
-    def _whole(self) -> "WholeShape | None":
+    def _completed(self) -> "ClosedShape | None":
         """The closed shape, made again only after a change. None while there is no surface."""
-        from vfc_gpis_ros.gpis.whole.shape import whole_shape  # scipy is slow to import
+        from vfc_gpis_ros.gpis.completion.shape import closed_shape  # scipy is slow to import
 
-        self._felt.settle()
+        self._contacts.settle()
         walls = (
             self._walls if self.bounds is None else np.vstack([self._walls, faces_of(self.bounds)])
         )
-        state = self._seen.revision, self._felt.revision, walls.tobytes(), self._supports.tobytes()
+        state = (
+            self._map.revision,
+            self._contacts.revision,
+            walls.tobytes(),
+            self._supports.tobytes(),
+        )
         if self._closed[0] != state:
-            self._closed = state, whole_shape(self._seen, self._felt, walls, self._supports)
+            self._closed = state, closed_shape(self._map, self._contacts, walls, self._supports)
         return self._closed[1]
+
+
+def _oriented(contacts: Surfels, stated: Array, balls: Array, seen: SurfelMap) -> Surfels:
+    from vfc_gpis_ros.gpis.completion.contact_normals import oriented  # scipy is slow to import
+
+    return oriented(contacts, stated, balls, seen)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.jit.kernels import kernel
 from vfc_gpis_ros.messages.markers import TRIANGLE_LIST, write_marker
 from vfc_gpis_ros.messages.wire import Stamp
 
@@ -32,30 +32,6 @@ def write_mesh(stamp: Stamp, frame: str, vertices: Points, triangles: Array, rgb
     triangles = np.array(triangles, np.int32, order="C")
     _unroll(vertices, triangles, np.ascontiguousarray(rgb), corners, colours)
     return write_marker(stamp, frame, "surface", TRIANGLE_LIST, corners, colours)
-
-
-def coarsened(vertices: Points, triangles: Array, limit: int) -> tuple[Array, Array]:
-    """At most `limit` triangles, by keeping one vertex in each cell of a grid.
-
-    Returns the indices of the vertices kept, and triangles that index into those.
-    """
-    kept = np.arange(len(vertices))
-    if len(triangles) <= limit:
-        return kept, triangles
-    sample = vertices[triangles[:: len(triangles) // 1000 + 1]]
-    areas = np.linalg.norm(
-        np.cross(sample[:, 1] - sample[:, 0], sample[:, 2] - sample[:, 0]), axis=1
-    )
-    size = max(math.sqrt(areas.mean() * len(triangles) / limit), 1e-9)  # two triangles to a cell
-    while len(triangles) > limit:
-        size *= 1.25
-        cells = ((vertices[kept] - vertices[0]) // size).astype(np.int64)
-        keys = cells @ [2**42, 2**21, 1]
-        _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
-        kept, triangles = kept[first], merged[triangles]
-        a, b, c = triangles.T
-        triangles = triangles[(a != b) & (b != c) & (c != a)]
-    return kept, triangles
 
 
 def warm_up() -> None:

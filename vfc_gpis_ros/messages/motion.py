@@ -3,11 +3,12 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.geometry.sampling import some_of
+from vfc_gpis_ros.matching.overlay import layer_colours
 from vfc_gpis_ros.messages.clouds import field_names, read_columns, write_cloud
 from vfc_gpis_ros.messages.markers import LINE_LIST, write_marker
 from vfc_gpis_ros.messages.poses import pose_fields
 from vfc_gpis_ros.messages.wire import Message, Stamp, build, header, serialise
-from vfc_gpis_ros.tracking.overlay import layer_colours
 from vfc_gpis_ros.vfc import Field
 
 POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
@@ -38,7 +39,7 @@ def write_motion(stamp: Stamp, frame: str, field: Field) -> bytes:
 def write_arrows(stamp: Stamp, frame: str, source: Points, target: Points, layer: Array) -> bytes:
     """A line for each inlier in its layer's colour, brightening toward the target."""
     shown = np.flatnonzero(layer >= 0)
-    shown = shown[:: len(shown) // MAX_ARROWS + 1]
+    shown = some_of(shown, MAX_ARROWS)
     ends = np.stack([source[shown], target[shown]], axis=1).reshape(-1, 3)
     colours = np.ones((len(shown), 2, 4))
     colours[..., :3] = layer_colours(layer[shown])[:, None] / 255 * [[_TAIL_SHADE], [1]]

@@ -1,7 +1,9 @@
 """Why a message cannot be used."""
 
+from vfc_gpis_ros.errors import InputError
 
-class Unusable(ValueError):
+
+class Unusable(InputError):
     """`reason` is a short label to count under. The text gives the cause and the fix."""
 
     def __init__(self, reason: str, text: str) -> None:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.messages.poses import pose_matrix
+from vfc_gpis_ros.geometry.poses import inverse, pose_matrix
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Message, Stamp, frame_name, frame_of, stamp_of
-from vfc_gpis_ros.transforms import inverse
 
 HISTORY = 10 * SECOND
 MAX_SAMPLES = 20_000  # for each frame: the whole history at 2 kHz

@@ -13,13 +13,14 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.settings import Declared, Setting
 
 S = TypeVar("S", bound=Declared)
 
 
 def declare_settings(node: Node, settings_type: type[S]) -> S:
-    """Declare a parameter for each setting. ValueError if a bad or unknown one was given."""
+    """Declare a parameter for each setting. InputError if a bad or unknown one was given."""
     # rclpy ignores the names that it does not know, and has no public list of what was given.
     given = {
         name: _value(parameter)
@@ -38,13 +39,13 @@ def declare_settings(node: Node, settings_type: type[S]) -> S:
 def follow_changes(
     node: Node, settings: Declared, change: Callable[[Mapping[str, Any]], None]
 ) -> None:
-    """Pass new values to `change`, which refuses them by raising ValueError."""
+    """Pass new values to `change`, which refuses them by raising InputError."""
     names = {each.name for each in settings.describe()}
 
     def on_set(parameters: list[Parameter]) -> SetParametersResult:
         try:
             change({each.name: _value(each) for each in parameters if each.name in names})
-        except ValueError as error:
+        except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 

@@ -15,6 +15,7 @@ from rclpy.task import Future
 from rclpy.validate_topic_name import validate_topic_name
 from threadpoolctl import threadpool_limits
 
+from vfc_gpis_ros.jit.kernels import loaded_kernels
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.interfaces import interface
 from vfc_gpis_ros.nodes.parameters import declare_settings, follow_changes
@@ -43,12 +44,15 @@ def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Ev
         threadpool_limits(1, "blas")  # its threads spin while they wait for a robot's busy cores
         gc.freeze()  # a collection that walks the compiler's objects would cost several frames
 
+        warmed = loaded_kernels()
         working = worker.submit(_work, pipeline, stop)
         try:
             _receive(pipeline, node, executor, stop)
         finally:
             stop.set()
         working.result()
+    if late := sorted(loaded_kernels() - warmed):
+        host.log("warning", f"Kernels were loaded in mid-stream. Please report this: {late}")
 
 
 def _work(pipeline: Pipeline, stop: threading.Event) -> None:

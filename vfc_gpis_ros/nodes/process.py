@@ -12,6 +12,7 @@ from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.nodes.dds import profile_variables
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -21,7 +22,7 @@ def run(name: str, serve: Callable[[Node, Executor, threading.Event], None]) -> 
     """Call `serve` with a new node, its executor, and an event that Ctrl-C or SIGTERM sets.
 
     rclpy's own handler would end ROS at once, before the last work is saved and logged. A
-    ValueError from `serve` is the user's to mend: it is logged, and the exit status is 1.
+    InputError from `serve` is the user's to mend: it is logged, and the exit status is 1.
     """
     stop = threading.Event()
 
@@ -42,7 +43,7 @@ def run(name: str, serve: Callable[[Node, Executor, threading.Event], None]) -> 
     executor.add_node(node)
     try:
         serve(node, executor, stop)
-    except (ValueError, InvalidTopicNameException) as error:
+    except (InputError, InvalidTopicNameException) as error:
         node.get_logger().fatal(str(error))
         sys.exit(1)
     finally:

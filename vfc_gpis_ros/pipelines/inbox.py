@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.wire import Message
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
@@ -134,7 +135,7 @@ class Inbox:
         except Unusable as problem:
             # A copy, since its traceback and its cause would keep whole frames of data alive.
             return type(problem)(problem.reason, str(problem))
-        except ValueError as error:
+        except InputError as error:
             return Unusable("refused", str(error))
         except MemoryError:
             return Unusable("out of memory", "Memory ran out. Choose a coarser resolution.")

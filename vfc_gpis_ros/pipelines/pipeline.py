@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.head_start import head_start
+from vfc_gpis_ros.jit.precompile import precompiling
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer
 from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, parse, stamp_of
@@ -69,13 +69,13 @@ class Pipeline(Generic[S]):
     # What a host calls.
 
     def start(self) -> None:
-        """Get ready for data. Raises ValueError if the settings cannot be met."""
+        """Get ready for data. Raises InputError if the settings cannot be met."""
         if self.host.live:
             self.host.log("info", "Loading kernels. The first run compiles them, and takes longer.")
-            rehearsals = self.rehearsals()
-            with head_start(*rehearsals):
-                for rehearse in rehearsals:
-                    rehearse()
+            warm_ups = self.warm_ups()
+            with precompiling(*warm_ups):
+                for warm_up in warm_ups:
+                    warm_up()
             self.host.log("info", "Ready.")
             self._next_advice = self.host.now() + _FIRST_ADVICE
 
@@ -101,7 +101,7 @@ class Pipeline(Generic[S]):
         return reply
 
     def change(self, values: Mapping[str, Any]) -> None:
-        """Change settings, from any thread, or raise ValueError and change none."""
+        """Change settings, from any thread, or raise InputError and change none."""
         self.settings = self.settings.changed(values)
 
     def step(self) -> bool:
@@ -165,7 +165,7 @@ class Pipeline(Generic[S]):
 
     # What a subclass overrides.
 
-    def rehearsals(self) -> Sequence[Callable[[], object]]:
+    def warm_ups(self) -> Sequence[Callable[[], object]]:
         """Module-level functions that, between them, compile or load every kernel."""
         return ()
 

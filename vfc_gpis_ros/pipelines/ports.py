@@ -24,8 +24,8 @@ class Input(NamedTuple):
     """One kind of message that a pipeline takes, on any number of topics.
 
     `handle` gets each topic's messages in order. It raises NotYet to be tried again for up to
-    `max_wait`, or ValueError to drop the message. It either finishes the job, or returns the slow
-    part, which runs in its turn and may also raise ValueError.
+    `max_wait`, or InputError to drop the message. It either finishes the job, or returns the slow
+    part, which runs in its turn and may also raise InputError.
     """
 
     role: str
@@ -44,7 +44,7 @@ class Output(NamedTuple):
 
 
 class Service(NamedTuple):
-    """`handle` takes a SetBool's flag or nothing, and returns the reply or raises ValueError."""
+    """`handle` takes a SetBool's flag or nothing, and returns the reply or raises InputError."""
 
     name: str
     handle: Callable[..., str]

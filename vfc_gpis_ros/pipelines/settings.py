@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
+from vfc_gpis_ros.errors import InputError
+
 Value = TypeVar("Value")
 Self = TypeVar("Self", bound="Declared")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -48,7 +50,7 @@ class Setting(NamedTuple):
             expected = f"one of {', '.join(self.choices)}"
         else:
             return value
-        raise ValueError(f"{self.name} is {value!r}; it must be {expected}.")
+        raise InputError(f"{self.name} is {value!r}; it must be {expected}.")
 
 
 def setting(
@@ -85,7 +87,7 @@ class Declared:
 
     @classmethod
     def from_values(cls: type[Self], values: Mapping[str, Any]) -> Self:
-        """The defaults, overridden by `values`. A bad or misspelt one raises ValueError."""
+        """The defaults, overridden by `values`. A bad or misspelt one raises InputError."""
         cls._check_names(values)
         return cls(**values)
 
@@ -95,7 +97,7 @@ class Declared:
         changed = dataclasses.replace(self, **values)
         for each in self.describe():
             if not each.live and getattr(changed, each.name) != getattr(self, each.name):
-                raise ValueError(f"{each.name} is fixed at launch. Restart the node to change it.")
+                raise InputError(f"{each.name} is fixed at launch. Restart the node to change it.")
         return changed
 
     @classmethod
@@ -106,10 +108,10 @@ class Declared:
                 raise no_such_setting(name, names)
 
 
-def no_such_setting(name: str, names: list[str]) -> ValueError:
+def no_such_setting(name: str, names: list[str]) -> InputError:
     close = difflib.get_close_matches(str(name), names, n=1)
     hint = f'Did you mean "{close[0]}"?' if close else f"There are: {', '.join(names)}."
-    return ValueError(f'There is no setting "{name}". {hint}')
+    return InputError(f'There is no setting "{name}". {hint}')
 
 
 @dataclass(frozen=True)

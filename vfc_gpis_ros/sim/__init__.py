@@ -5,7 +5,7 @@
 >>> error = sim.mug().distance(view.points(masked=True))
 """
 
-from vfc_gpis_ros.sim.camera import Camera, View
+from vfc_gpis_ros.sim.camera import Camera, Rendering
 from vfc_gpis_ros.sim.finger import Finger, Touch
 from vfc_gpis_ros.sim.poses import look_at, look_from, orbit, pose
 from vfc_gpis_ros.sim.solids import (
@@ -24,9 +24,9 @@ from vfc_gpis_ros.sim.solids import (
 __all__ = [
     "Camera",
     "Finger",
+    "Rendering",
     "Solid",
     "Touch",
-    "View",
     "bowl",
     "box",
     "capsule",

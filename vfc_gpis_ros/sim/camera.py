@@ -6,7 +6,10 @@ from math import inf, sqrt
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
-from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.geometry.pinhole import points_at, unproject
+from vfc_gpis_ros.geometry.poses import rotate
+from vfc_gpis_ros.jit.kernels import kernel
+from vfc_gpis_ros.jit.vectors import times
 from vfc_gpis_ros.sim.parts import Parts, along, brightness, ray_length
 from vfc_gpis_ros.sim.solids import Solid
 
@@ -14,7 +17,7 @@ _GREY_SIGMA = 2.0  # levels of 255
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
     """One frame."""
 
     depth: DepthImage  # (H, W) float32; 0 where the ray met nothing
@@ -30,10 +33,8 @@ class View:
 
     def camera_points(self) -> Array:
         """(H, W, 3) float32 in the camera's frame, NaN where there is no return."""
-        (fx, _, cx), (_, fy, cy), _ = self.camera_matrix
-        rows, columns = np.ogrid[: self.depth.shape[0], : self.depth.shape[1]]
         z = np.where(self.depth > 0, self.depth, np.nan)
-        return np.dstack([z * ((columns - cx) / fx), z * ((rows - cy) / fy), z]).astype(np.float32)
+        return points_at(z, self.camera_matrix, *np.indices(z.shape)).astype(np.float32)
 
     def points(self, masked: bool = False) -> Points:
         """(N, 3) the returns in the world, row by row; only the solid's if `masked`."""
@@ -68,7 +69,7 @@ class Camera:
 
     def render(
         self, solid: Solid, world_from_camera: Pose, background: Solid | None = None
-    ) -> View:
+    ) -> Rendering:
         """What the camera sees of `solid` and `background`, either of which may hide the other."""
         scene = solid if background is None else solid | background
         shape = self.height, self.width
@@ -82,7 +83,7 @@ class Camera:
             grey += self.noise * _GREY_SIGMA * shot
         image = np.clip(grey + 0.5, 0, 255).astype(np.uint8)
         mask = (part >= 0) & (part < len(solid.parts.shape))
-        return View(depth, image, mask, self.matrix, world_from_camera)
+        return Rendering(depth, image, mask, self.matrix, world_from_camera)
 
 
 @kernel
@@ -92,13 +93,9 @@ def _cast_rays(
     origin = pose[0, 3], pose[1, 3], pose[2, 3]
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
-            x, y = (column - matrix[0, 2]) / matrix[0, 0], (row - matrix[1, 2]) / matrix[1, 1]
+            x, y, _ = ray = unproject(matrix, column, row, 1.0)
             z = 1 / sqrt(x * x + y * y + 1)
-            unit = (
-                z * (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2]),
-                z * (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2]),
-                z * (pose[2, 0] * x + pose[2, 1] * y + pose[2, 2]),
-            )
+            unit = times(rotate(pose, ray), z)
             nearest, hit = inf, -1
             for part in range(len(parts.shape)):
                 length = ray_length(parts, part, origin, unit, nearest)

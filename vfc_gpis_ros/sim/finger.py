@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.sim.solids import Solid
 
 _PATH_STEP = 0.002
@@ -42,7 +43,7 @@ class Finger:
         unit = np.asarray(direction, float) / np.linalg.norm(direction)
         travelled, gap = 0.0, self._gap(solid, start)
         if gap < 0:
-            raise ValueError(f"The finger starts at {start}, {-gap:.4f} m inside the solid.")
+            raise InputError(f"The finger starts at {start}, {-gap:.4f} m inside the solid.")
         while gap > _TOUCHING and travelled < reach:
             travelled = min(travelled + gap, reach)
             gap = self._gap(solid, start + travelled * unit)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.vectors import Vector, along
+from vfc_gpis_ros.jit.kernels import inline, kernel
+from vfc_gpis_ros.jit.vectors import Vector, along
 
 _HIT = 1e-6  # a marching ray stops this near the surface, in metres
 _MAX_STEPS = 2000

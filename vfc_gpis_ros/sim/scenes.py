@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.sim.camera import Camera, View
+from vfc_gpis_ros.sim.camera import Camera, Rendering
 from vfc_gpis_ros.sim.poses import look_at, look_from, pose
 from vfc_gpis_ros.sim.solids import Solid, mug, room, table
 
@@ -27,7 +27,7 @@ class Scene:
     def solid_at(self, seconds: float) -> Solid:
         return self.solid.moved(self.motion(self._phase(seconds)))
 
-    def view(self, camera: Camera, seconds: float) -> View:
+    def view(self, camera: Camera, seconds: float) -> Rendering:
         world_from_camera = self.world_from_camera(self._phase(seconds))
         return camera.render(self.solid_at(seconds), world_from_camera, self.background)
 

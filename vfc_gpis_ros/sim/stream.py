@@ -11,7 +11,7 @@ from vfc_gpis_ros.messages.clouds import write_cloud
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import Stamp
-from vfc_gpis_ros.sim.camera import View
+from vfc_gpis_ros.sim.camera import Rendering
 from vfc_gpis_ros.sim.finger import Finger
 from vfc_gpis_ros.sim.poses import pose
 from vfc_gpis_ros.sim.solids import Solid
@@ -39,7 +39,7 @@ class Sent(NamedTuple):
     data: bytes
 
 
-def camera_messages(view: View, stamp: Stamp, topics: Iterable[str] = RGBD) -> list[Sent]:
+def camera_messages(view: Rendering, stamp: Stamp, topics: Iterable[str] = RGBD) -> list[Sent]:
     """One frame, on each of `topics`. Depth is in whole millimetres, as most drivers send it."""
     writers: dict[str, Callable[[], bytes]] = {
         "/tf": lambda: write_tf(stamp, WORLD, CAMERA, view.world_from_camera),
@@ -68,7 +68,7 @@ def finger_messages(finger: Finger, solid: Solid, centre: Array, stamp: Stamp) -
     ]
 
 
-def _write_camera_info(view: View, stamp: Stamp) -> bytes:
+def _write_camera_info(view: Rendering, stamp: Stamp) -> bytes:
     info = wire.build(
         wire.CAMERA_INFO,
         header=wire.header(stamp, CAMERA),

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.tracking.evidence.outline import sample_outline
-from vfc_gpis_ros.tracking.evidence.texture import sample_texture
+from vfc_gpis_ros.geometry.poses import transform
+from vfc_gpis_ros.tracking.alignment.outline import sample_outline
+from vfc_gpis_ros.tracking.alignment.texture import sample_texture
+from vfc_gpis_ros.tracking.estimate import Estimate
 from vfc_gpis_ros.tracking.landmarks import Landmarks, find_landmarks
-from vfc_gpis_ros.tracking.segmentation import Labelled
-from vfc_gpis_ros.tracking.sighting import Sighting
-from vfc_gpis_ros.transforms import transform
+from vfc_gpis_ros.tracking.segmentation.propagation import Labelled
 
 # Radians of view between keyframes. Each link adds to the drift, and a scene, which hides little
 # of itself as the camera turns, needs fewer than an object.
@@ -27,7 +27,7 @@ class Keyframe(NamedTuple):
 
     pose: Pose  # camera_from_tracked
     drift: Array  # its pose's covariance
-    path: float  # as for a Sighting
+    path: float  # as for a Estimate
     centre: Array  # of what it sees
     area: float  # square metres, across the rays
     texture: tuple[Points, Array]  # points where the shade changes, and their shades
@@ -36,20 +36,20 @@ class Keyframe(NamedTuple):
     labelled: Labelled | None  # None for a scene
 
 
-def make_keyframe(sighting: Sighting, labelled: Labelled | None) -> Keyframe:
-    view, back = sighting.view, np.linalg.inv(sighting.pose)
-    texture, shades = sample_texture(view, sighting.window, sighting.mask[sighting.window])
+def make_keyframe(estimate: Estimate, labelled: Labelled | None) -> Keyframe:
+    view, back = estimate.view, np.linalg.inv(estimate.pose)
+    texture, shades = sample_texture(view, estimate.window, estimate.mask[estimate.window])
     edge, outward = np.zeros((2, 0, 3))
     if labelled:
-        edge, outward = sample_outline(view, sighting.window, sighting.mask[sighting.window])
-    found = find_landmarks(view, view.picture_window(sighting.points, 0.0), MAX_LANDMARKS)
-    own = view.covers(sighting.mask, found.points)
+        edge, outward = sample_outline(view, estimate.window, estimate.mask[estimate.window])
+    found = find_landmarks(view, view.picture_window(estimate.points, 0.0), MAX_LANDMARKS)
+    own = view.covers(estimate.mask, found.points)
     return Keyframe(
-        sighting.pose,
-        sighting.drift,
-        sighting.path,
-        transform(back, sighting.points.mean(axis=0)),
-        sighting.area,
+        estimate.pose,
+        estimate.drift,
+        estimate.path,
+        transform(back, estimate.points.mean(axis=0)),
+        estimate.area,
         (transform(back, texture), shades),
         (transform(back, edge), outward @ back[:3, :3].T),
         Landmarks(transform(back, found.points[own]), found.descriptors[own]),

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
-from vfc_gpis_ros.tracking.pinhole import SMALLEST_JUMP
-from vfc_gpis_ros.tracking.segmentation import OWN_POINTS, support_of
-from vfc_gpis_ros.tracking.support import on_plane
-from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.tracking.watershed import (
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.poses import transform
+from vfc_gpis_ros.tracking.segmentation.propagation import OWN_POINTS, support_of
+from vfc_gpis_ros.tracking.segmentation.support import on_plane
+from vfc_gpis_ros.tracking.segmentation.watershed import (
     BACKGROUND,
     OBJECT,
     UNKNOWN,
@@ -20,7 +20,7 @@ from vfc_gpis_ros.tracking.watershed import (
     flood,
     without_pinholes,
 )
-from vfc_gpis_ros.transforms import transform
+from vfc_gpis_ros.tracking.view import View
 
 MIN_PIECE = 30  # pixels; a smaller piece says too little about its side
 MOSTLY, HARDLY = 0.5, 0.3  # of a piece within the mask; between the two, its neighbours decide
@@ -39,7 +39,7 @@ def pick_region(view: View, region: Array) -> Array:
     seeds = region & (share > MOSTLY)
     if seeds.sum() <= MIN_COVERED * region.sum():
         return np.where(region, OBJECT, BACKGROUND).astype(np.uint8)
-    labels = _spread(view, levels, seeds, ~region & (share < HARDLY))
+    labels = _flooded(view, levels, seeds, ~region & (share < HARDLY))
     labels[region & (labels == UNKNOWN)] = OBJECT
     return labels
 
@@ -64,12 +64,12 @@ def pick_point(view: View, point: Array, reach: float) -> Array:
         misses = np.where(np.isnan(share), np.inf, distance)
         nearest = misses.argmin()
         if not misses.flat[nearest] < CLICK_MISS * reach:
-            raise ValueError(
+            raise InputError(
                 "The camera sees no surface at the click. Click on the object's points."
             )
         if share.flat[nearest] >= WITHIN_REACH:
-            return _spread(view, levels, pieces == pieces.flat[nearest], share < WITHIN_REACH)
-    raise ValueError(
+            return _flooded(view, levels, pieces == pieces.flat[nearest], share < WITHIN_REACH)
+    raise InputError(
         f"The clicked surface stretches more than {reach:g} m from the click, like a table or a "
         "wall. Click on the object, or raise click_radius."
     )
@@ -89,10 +89,10 @@ def smooth_blobs(view: View) -> tuple[Array, Array]:
 def _smooth_pieces(view: View, gap: int = 0) -> tuple[Array, Array]:
     """The number of each pixel's piece, or 0 between pieces; and its crease level."""
     depth = without_pinholes(view.depth)
-    levels = creases(depth, view.camera)
+    levels = creases(depth, view.camera, view.noise)
     steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     smooth = cv2.erode((levels <= 1).view(np.uint8), np.ones((gap + 1, gap + 1), np.uint8))
-    smooth *= (levels == 0) & (steps < SMALLEST_JUMP * depth)
+    smooth *= (levels == 0) & (steps < view.noise.smallest_jump * depth)
     return cv2.connectedComponents(smooth, connectivity=4)[1] * (view.depth > 0), levels
 
 
@@ -104,12 +104,14 @@ def _shares(pieces: Array, region: Array) -> Array:
     return shares[pieces]
 
 
-def _spread(view: View, levels: Array, seeds: Array, against: Array) -> Array:
+def _flooded(view: View, levels: Array, seeds: Array, against: Array) -> Array:
     labels = (OBJECT * seeds + BACKGROUND * against).astype(np.uint8)
-    flood(without_pinholes(view.depth), view.camera, levels, labels)
+    flood(without_pinholes(view.depth), view.camera, view.noise, levels, labels)
     window = view.window(view.sample(labels == OBJECT, view.whole, OWN_POINTS), TABLE_MARGIN)
     if (plane := support_of(view, window, labels[window])) is not None:
-        table = on_plane(view.depth, view.camera, plane)  # also where it shows through a handle
+        table = on_plane(
+            view.depth, view.camera, view.noise, plane
+        )  # also where it shows through a handle
         labels = np.where(table | against, BACKGROUND, OBJECT * seeds).astype(np.uint8)
-        flood(without_pinholes(view.depth), view.camera, levels, labels)
+        flood(without_pinholes(view.depth), view.camera, view.noise, levels, labels)
     return labels

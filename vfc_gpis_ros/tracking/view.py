@@ -6,16 +6,20 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
-from vfc_gpis_ros.tracking.registration import lift_pixels, register
-from vfc_gpis_ros.tracking.windows import Window, are_marked, spread_pixels, window_round
-from vfc_gpis_ros.transforms import transform
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.depth_registration import lift_pixels, register
+from vfc_gpis_ros.geometry.noise import DepthNoise
+from vfc_gpis_ros.geometry.pinhole import pixels_of, points_at
+from vfc_gpis_ros.geometry.poses import transform
+from vfc_gpis_ros.tracking.windows import Window, are_marked, sample_pixels, window_round
 
 
 class View:
     """One moment of an RGB-D camera. Points are in the depth camera's optical frame.
 
     `grey` is (H, W) uint8 and free of distortion, or None for a camera without pictures.
-    Where it is not registered to the depth, give its own matrix and `colour_from_depth`.
+    Where it is not registered to the depth, give its own matrix and `colour_from_depth`. `noise`
+    is by default that of a consumer camera.
     """
 
     def __init__(
@@ -25,13 +29,15 @@ class View:
         grey: Array | None = None,
         colour_camera: CameraMatrix | None = None,
         colour_from_depth: Pose | None = None,
+        noise: DepthNoise | None = None,
     ) -> None:
         self.depth = np.require(depth, np.float32, ["C", "W"])
         if self.depth.ndim != 2 or (grey is not None and grey.ndim != 2):
-            raise ValueError("The depth and the grey picture must each have the shape (H, W).")
+            raise InputError("The depth and the grey picture must each have the shape (H, W).")
         if not self.depth.max(initial=0) < np.inf:
             self.depth = np.nan_to_num(self.depth, posinf=0, neginf=0)
         self.camera = _matrix(camera, 3)
+        self.noise = DepthNoise(*map(float, noise or ()))
         self.has_picture = grey is not None
         picture = np.zeros(self.depth.shape, np.uint8) if grey is None else grey
         self.grey = np.require(picture, np.uint8, ["C", "W"])
@@ -65,7 +71,7 @@ class View:
 
     def window(self, points: Points, margin: float) -> Window:
         """The part of the depth image that holds the points, grown by a share of its size."""
-        return window_round(_pixels(self.camera, points), margin, self.depth.shape)
+        return window_round(pixels_of(points, self.camera), margin, self.depth.shape)
 
     def picture_window(self, points: Points, margin: float) -> Window:
         return window_round(self.project(points), margin, self.grey.shape)
@@ -79,24 +85,25 @@ class View:
         """The points at (N, 2) pixels of the picture; NaN on depth edges and without depth."""
         pixels = np.ascontiguousarray(pixels, float)
         depth_from_colour = np.linalg.inv(self.colour_from_depth)
-        return lift_pixels(self.colour_depth, self.colour_camera, depth_from_colour, pixels)
+        return lift_pixels(
+            self.colour_depth, self.colour_camera, self.noise, depth_from_colour, pixels
+        )
 
     def project(self, points: Points) -> Array:
         """The (N, 2) pixels of the picture that show the points; NaN behind the camera."""
-        return _pixels(self.colour_camera, transform(self.colour_from_depth, points))
+        return pixels_of(transform(self.colour_from_depth, points), self.colour_camera)
 
     def covers(self, mask: Array, points: Points) -> Array:
         """(N,) bool: whether a mask of the depth image marks each point."""
-        return are_marked(mask, _pixels(self.camera, points))
+        return are_marked(mask, pixels_of(points, self.camera))
 
     def points(self, rows: Array, columns: Array) -> Points:
         """The points that the depth camera measured at the given pixels."""
-        rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(self.camera).T
-        return rays * self.depth[rows, columns, None]
+        return points_at(self.depth, self.camera, rows, columns)
 
     def sample(self, marked: Array, window: Window, limit: int) -> Points:
         """At most `limit` points, spread over the pixels marked in a window."""
-        return self.points(*spread_pixels(marked & (self.depth[window] > 0), window, limit))
+        return self.points(*sample_pixels(marked & (self.depth[window] > 0), window, limit))
 
     def to_depth_pixels(self, marked: Array) -> Array:
         """The depth pixels that a boolean mask of the picture covers."""
@@ -108,13 +115,8 @@ class View:
         return covered
 
 
-def _pixels(camera: CameraMatrix, points: Points) -> Array:
-    rays = points @ camera.T
-    return rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
-
-
 def _matrix(values: Array, size: int) -> Array:
     matrix = np.array(values, float, order="C")
     if matrix.shape != (size, size) or not np.isfinite(matrix).all() or not np.linalg.det(matrix):
-        raise ValueError(f"Expected a finite, invertible {size} x {size} matrix, not {values}.")
+        raise InputError(f"Expected a finite, invertible {size} x {size} matrix, not {values}.")
     return matrix

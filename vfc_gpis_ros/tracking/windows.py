@@ -5,11 +5,11 @@ from typing import TypeAlias
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.geometry.sampling import some_of
 
 Window: TypeAlias = tuple[slice, slice]  # rows and columns of an image
 MIN_MARGIN = 16  # pixels
 SQUARE = np.ones((3, 3), np.uint8)  # a pixel and its neighbours, for morphology
-_IRRATIONAL = np.sqrt(0.02)
 
 
 def window_round(pixels: Array, margin: float, shape: tuple[int, ...]) -> Window:
@@ -27,14 +27,9 @@ def window_round(pixels: Array, margin: float, shape: tuple[int, ...]) -> Window
     return rows, columns
 
 
-def spread_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
+def sample_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Array]:
     """The rows and columns in the image of at most `limit` of the pixels marked in a window."""
-    found = np.flatnonzero(marked)
-    # An irrational stride cannot fall into step with the rows, and so pick only a few columns.
-    stride = max(len(found) / limit + _IRRATIONAL, 1)
-    rows, columns = np.divmod(
-        found[np.arange(0, len(found) - 0.5, stride).astype(int)], marked.shape[1]
-    )
+    rows, columns = np.divmod(some_of(np.flatnonzero(marked), limit), marked.shape[1])
     return rows + window[0].start, columns + window[1].start
 
 

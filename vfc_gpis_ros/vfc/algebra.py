@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.jit.kernels import inline, step
 
 _SQUARINGS = 24  # power iteration to the power 2^24 separates all but equal eigenvalues
 

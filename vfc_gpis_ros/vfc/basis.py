@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
+from vfc_gpis_ros.jit.kernels import step
 
 # With a linear term of order one, this expects the bending that perspective gives.
 BETA = 0.01

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.vfc.basis import EM_DEGREE, taylor_basis
 from vfc_gpis_ros.vfc.classic import fit_classic
 from vfc_gpis_ros.vfc.field import Field
@@ -23,12 +24,12 @@ def fit(
     """
     start, end = checked_pair(source, target)
     if method not in ("layered", "classic"):
-        raise ValueError(f'method is {method!r}; expected "layered" or "classic".')
+        raise InputError(f'method is {method!r}; expected "layered" or "classic".')
     if threshold is not None and not 0 < threshold < math.inf:
-        raise ValueError(f"threshold is {threshold}; expected a positive distance, or None.")
+        raise InputError(f"threshold is {threshold}; expected a positive distance, or None.")
     if method == "classic":
         if threshold is not None:
-            raise ValueError('method="classic" takes no threshold. Leave one of the two out.')
+            raise InputError('method="classic" takes no threshold. Leave one of the two out.')
         return fit_classic(start, end)
     basis = taylor_basis(start.shape[1], EM_DEGREE[start.shape[1]])
     return Field(start, end, *label_matches(start, end, float(threshold or math.inf), *basis))

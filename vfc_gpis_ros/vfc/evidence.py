@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vectors import Vector, column, set_column, square_distance
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import Vector, column, set_column, square_distance
+from vfc_gpis_ros.vfc.domain import Domain
 from vfc_gpis_ros.vfc.growth import Layer, Membership
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.rows import LIKELY
-from vfc_gpis_ros.vfc.scene import Scene
 
 PATCH_SIGMAS = 7.0  # keypoints nearer than this look alike, and so go wrong together
 MIN_PATCH = 0.03  # in RMS radii
@@ -30,7 +30,7 @@ def gain(layer: Layer, members: Membership) -> float:
 
 @step
 def independent_share(
-    layer: Layer, members: Membership, matches: Matches, taken: Array, scene: Scene
+    layer: Layer, members: Membership, matches: Matches, taken: Array, domain: Domain
 ) -> float:
     """The share of the gain that stands, given how real matchers go wrong.
 
@@ -45,7 +45,7 @@ def independent_share(
         set_column(target, size, column(matches.target, n))
         share[size] = members.share[n]
         size += members.probability[n] > LIKELY
-    patch = max(PATCH_SIGMAS**2 * layer.noise.variance, (MIN_PATCH * scene.target_radius) ** 2)
+    patch = max(PATCH_SIGMAS**2 * layer.noise.variance, (MIN_PATCH * domain.target_radius) ** 2)
     patches = standing = probed = 0.0
     for i in range(0, size, 1 + size // PROBES):
         place, crowd = column(target, i), 0.0
@@ -56,7 +56,7 @@ def independent_share(
         standing += alone * _hold_on(column(source, i), source, size, taken)
         probed += share[i]
     patches *= members.support / probed
-    free_patches = 2 if layer.rigid else scene.dimensions + 1
+    free_patches = 2 if layer.rigid else domain.dimensions + 1
     return standing / probed * (1 - free_patches / patches)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.vfc.pairs import finite
 from vfc_gpis_ros.vfc.polynomial import fit_polynomial
 
@@ -41,7 +43,7 @@ class Field:
             knots = Knots(*(part.copy() for part in whole))
         else:
             layers = (np.flatnonzero(self.layer == index) for index in range(self.layer_count))
-            thinned = [rows[:: len(rows) // MAX_KNOTS + 1] for rows in layers]
+            thinned = [some_of(rows, MAX_KNOTS) for rows in layers]
             rows = np.concatenate([np.zeros(0, int), *thinned])
             knots = Knots(*(part.take(rows, axis=0) for part in whole))
         object.__setattr__(self, "knots", knots)
@@ -58,7 +60,7 @@ class Field:
         """
         places = self._checked(points)
         if layer is not None and not 0 <= layer < self.layer_count:
-            raise ValueError(f"There is no layer {layer}: the fit found {self.layer_count}.")
+            raise InputError(f"There is no layer {layer}: the fit found {self.layer_count}.")
         holder = self.layer_at(places) if layer is None else np.where(finite(places), layer, -1)
         displacement = np.full(places.shape, np.nan)
         for index, motion in enumerate(self._motions):
@@ -78,7 +80,7 @@ class Field:
     def _checked(self, points: ArrayLike) -> Array:
         places, dimensions = np.asarray(points, float), self.source.shape[1]
         if places.ndim != 2 or places.shape[1] != dimensions:
-            raise ValueError(f"points has shape {places.shape}; expected (M, {dimensions}).")
+            raise InputError(f"points has shape {places.shape}; expected (M, {dimensions}).")
         return places
 
     @cached_property

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vectors import column, dot
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import column, dot
+from vfc_gpis_ros.vfc.domain import Domain
 from vfc_gpis_ros.vfc.matches import Matches
 from vfc_gpis_ros.vfc.noise import Noise, fit_noise, inlier_odds, variance_floor
 from vfc_gpis_ros.vfc.regression import (
@@ -19,7 +20,6 @@ from vfc_gpis_ros.vfc.regression import (
     rigid_motion,
     smooth_motion,
 )
-from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import Seed
 
 MIN_SUPPORT = 5.5  # the expected number of keypoints that a layer holds
@@ -50,36 +50,36 @@ class Membership(NamedTuple):
 
 
 @step
-def grow(seed: Seed, matches: Matches, keypoint: Array, scene: Scene) -> tuple[Layer, Membership]:
+def grow(seed: Seed, matches: Matches, keypoint: Array, domain: Domain) -> tuple[Layer, Membership]:
     """Each match is judged by the field that the others give, so none supports itself."""
     weight, variance, rigid = seed.weight, seed.variance, seed.rigid
     members, bending = Membership(weight, weight, weight, weight, seed.support), STIFF
     for iteration in range(MAX_ITERATIONS):
         if rigid:
-            motion = rigid_motion(matches, members.weight, scene)
+            motion = rigid_motion(matches, members.weight, domain)
         else:
-            motion = smooth_motion(matches, members.weight, variance, bending, scene)
-            bending = bending_shown(motion, variance, bending, scene)
+            motion = smooth_motion(matches, members.weight, variance, bending, domain)
+            bending = bending_shown(motion, variance, bending, domain)
         misfit = misfit_of(motion, matches)
         leave_out(misfit, members.weight)
-        noise = fit_noise(misfit, members.weight, members.support, scene)
+        noise = fit_noise(misfit, members.weight, members.support, domain)
         gamma = min(members.support / len(keypoint), MAX_SHARE)
         prior_odds = gamma / (1 - gamma)
-        odds, trust = inlier_odds(misfit, noise, prior_odds, matches.clutter, scene)
+        odds, trust = inlier_odds(misfit, noise, prior_odds, matches.clutter, domain)
         before, members = members.support, _expect(odds, trust, keypoint)
 
         withered = not members.support >= MIN_SUPPORT * min(
             FIRST_SUPPORT + iteration * SUPPORT_RISE, 1.0
         )
-        blurred = noise.variance > (MAX_SIGMA * scene.target_radius) ** 2
+        blurred = noise.variance > (MAX_SIGMA * domain.target_radius) ** 2
         if withered or (blurred and not rigid):
             break
-        if blurred and scene.threshold == math.inf:  # only a threshold can vouch for such noise
+        if blurred and domain.threshold == math.inf:  # only a threshold can vouch for such noise
             rigid = False
-        earlier, variance = variance, noise.variance + variance_floor(scene)
+        earlier, variance = variance, noise.variance + variance_floor(domain)
         steady = _is_near(members.support, before, SETTLED_SUPPORT)
         if steady and _is_near(variance, earlier, SETTLED_VARIANCE):
-            if not rigid or not _bends(members, noise, matches, scene):
+            if not rigid or not _bends(members, noise, matches, domain):
                 break
             rigid = False
     return Layer(motion, noise, prior_odds, rigid), members
@@ -102,12 +102,12 @@ def _expect(odds: Array, trust: Array, keypoint: Array) -> Membership:
 
 
 @step
-def _bends(members: Membership, noise: Noise, matches: Matches, scene: Scene) -> bool:
+def _bends(members: Membership, noise: Noise, matches: Matches, domain: Domain) -> bool:
     """Whether a smooth field predicts a rigid layer's own matches far better.
 
     That it would reach more matches is no reason: it can bend to join two rigid objects.
     """
-    misfit = misfit_of(smooth_motion(matches, members.weight, noise.variance, 1.0, scene), matches)
+    misfit = misfit_of(smooth_motion(matches, members.weight, noise.variance, 1.0, domain), matches)
     leave_out(misfit, members.weight)
     squares = 0.0
     for n in range(len(members.weight)):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
+from vfc_gpis_ros.jit.kernels import step
+from vfc_gpis_ros.vfc.domain import Domain
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer
 from vfc_gpis_ros.vfc.matches import Matches, gather
 from vfc_gpis_ros.vfc.noise import inlier_odds
 from vfc_gpis_ros.vfc.regression import misfit_of
-from vfc_gpis_ros.vfc.scene import Scene
 
 INLIER_PROBABILITY = 0.75  # the published method's
 TILE = 1000  # matches labelled at once, so that their features stay in the cache
@@ -16,15 +16,15 @@ TILE = 1000  # matches labelled at once, so that their features stay in the cach
 
 @step
 def label(
-    source: Array, target: Array, usable: Array, layers: list[Layer], density: Array, scene: Scene
+    source: Array, target: Array, usable: Array, layers: list[Layer], density: Array, domain: Domain
 ) -> tuple[Array, Array]:
     """Each match's probability and layer. Layers that keep too few matches leave the list."""
     while True:
         probability, labels = np.zeros(len(source)), np.zeros(len(source), np.int64)
         for first in range(0, len(usable) if len(layers) else 0, TILE):
             rows = usable[first : first + TILE]
-            tile = gather(source, target, rows, density, scene)
-            _compete(layers, tile, scene, rows, probability, labels)
+            tile = gather(source, target, rows, density, domain)
+            _compete(layers, tile, domain, rows, probability, labels)
         starved = _number_by_size(labels, len(layers))
         if starved < 0:
             return probability, labels
@@ -33,13 +33,18 @@ def label(
 
 @step
 def _compete(
-    layers: list[Layer], tile: Matches, scene: Scene, rows: Array, probability: Array, labels: Array
+    layers: list[Layer],
+    tile: Matches,
+    domain: Domain,
+    rows: Array,
+    probability: Array,
+    labels: Array,
 ) -> None:
     """Write each row's probability, and its likeliest layer counted from 1, or 0 for an outlier."""
     total, best, winner = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), np.int64)
     for k in range(len(layers)):
         motion, noise, prior_odds, _ = layers[k]
-        odds, _ = inlier_odds(misfit_of(motion, tile), noise, prior_odds, tile.clutter, scene)
+        odds, _ = inlier_odds(misfit_of(motion, tile), noise, prior_odds, tile.clutter, domain)
         for n in range(len(rows)):
             total[n] += odds[n]
             winner[n] = k + 1 if odds[n] > best[n] else winner[n]

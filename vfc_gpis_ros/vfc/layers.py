@@ -3,14 +3,14 @@
 import math
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import kernel, step
+from vfc_gpis_ros.jit.kernels import kernel, step
 from vfc_gpis_ros.vfc.basis import Basis
+from vfc_gpis_ros.vfc.domain import Domain, reversed_domain, scaled, survey
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer
 from vfc_gpis_ros.vfc.labels import label
 from vfc_gpis_ros.vfc.matches import gather, outlier_density
 from vfc_gpis_ros.vfc.repeats import runs_backward, without_copies
 from vfc_gpis_ros.vfc.rows import finite_rows, likely_first, sample_of
-from vfc_gpis_ros.vfc.scene import Scene, reversed_scene, scaled, survey
 from vfc_gpis_ros.vfc.search import candidates
 
 MAX_LAYERS = 16
@@ -26,27 +26,27 @@ def label_matches(
     """
     usable = finite_rows(source, target)
     sample = sample_of(usable)
-    scene = survey(source, target, sample, threshold, Basis(parent, axis, precision))
-    distinct, source_keys, target_keys = without_copies(source, target, sample, scene)
+    domain = survey(source, target, sample, threshold, Basis(parent, axis, precision))
+    distinct, source_keys, target_keys = without_copies(source, target, sample, domain)
     # A threshold is a distance between targets, so with one the direction must stay.
     if threshold == math.inf and runs_backward(source_keys, target_keys):
-        source, target, scene = target, source, reversed_scene(scene)
-    density = outlier_density(target, sample, scene)
-    layers = _find_layers(source, target, distinct, density, scene)
-    probability, labels = label(source, target, usable, layers, density, scene)
+        source, target, domain = target, source, reversed_domain(domain)
+    density = outlier_density(target, sample, domain)
+    layers = _find_layers(source, target, distinct, density, domain)
+    probability, labels = label(source, target, usable, layers, density, domain)
     return probability, labels, len(layers)
 
 
 @step
 def _find_layers(
-    source: Array, target: Array, rows: Array, density: Array, scene: Scene
+    source: Array, target: Array, rows: Array, density: Array, domain: Domain
 ) -> list[Layer]:
     """The rows that the layers hold gather at the front of `rows`, and the free ones follow."""
     layers: list[Layer] = []
-    held, has_extent = 0, 0 < scene.target_radius < math.inf
+    held, has_extent = 0, 0 < domain.target_radius < math.inf
     while has_extent and len(layers) < MAX_LAYERS and len(rows) - held >= MIN_SUPPORT:
-        taken = scaled(source, rows[:held], scene.source_centre, scene.unit)
-        found = candidates(gather(source, target, rows[held:], density, scene), taken, scene)
+        taken = scaled(source, rows[:held], domain.source_centre, domain.unit)
+        found = candidates(gather(source, target, rows[held:], density, domain), taken, domain)
         if not len(found):
             break
         layer, members = found[-1]

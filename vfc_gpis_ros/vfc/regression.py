@@ -5,21 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.jit.kernels import inline, step
 from vfc_gpis_ros.vfc.algebra import best_rotation, row_dot, whitener
 from vfc_gpis_ros.vfc.basis import TERMS
+from vfc_gpis_ros.vfc.domain import Domain
 from vfc_gpis_ros.vfc.matches import Matches
-from vfc_gpis_ros.vfc.scene import Scene
 
 STIFF = 0.05  # the bending that a layer starts with
 PRIOR_TERMS = 0.1  # how many coefficients' worth of weight that keeps
 
 
 class Motion(NamedTuple):
-    """f(x) = coefficients @ phi(x), whose variance is |spread @ phi(x)|^2 times the noise's."""
+    """f(x) = coefficients @ phi(x), whose variance is |whitening @ phi(x)|^2 times the noise's."""
 
     coefficients: Array  # (D, M)
-    spread: Array  # (M, M), lower triangular
+    whitening: Array  # (M, M), lower triangular
 
 
 class Misfit(NamedTuple):
@@ -48,48 +48,48 @@ def normal_equations(matches: Matches, weight: Array, terms: int, axes: int) -> 
 
 @step
 def smooth_motion(
-    matches: Matches, weight: Array, variance: float, bending: float, scene: Scene
+    matches: Matches, weight: Array, variance: float, bending: float, domain: Domain
 ) -> Motion:
     """Solves (Phi W Phi^T + sigma^2 Lambda) C^T = Phi W Y^T.
 
     `bending` scales the prior variance of the terms beyond the affine ones.
     """
-    terms = len(scene.basis.precision)
-    gram, moments = normal_equations(matches, weight, terms, scene.dimensions)
+    terms = len(domain.basis.precision)
+    gram, moments = normal_equations(matches, weight, terms, domain.dimensions)
     for m in range(terms):
         gram[m, m] += (
-            variance * scene.basis.precision[m] / (bending if m > scene.dimensions else 1.0)
+            variance * domain.basis.precision[m] / (bending if m > domain.dimensions else 1.0)
         )
-    spread, coefficients = whitener(gram), np.zeros((len(moments), terms))
-    for axis in range(scene.dimensions):
+    whitening, coefficients = whitener(gram), np.zeros((len(moments), terms))
+    for axis in range(domain.dimensions):
         for i in range(terms):
-            whitened = row_dot(spread, i, moments, axis)
+            whitened = row_dot(whitening, i, moments, axis)
             for j in range(i + 1):
-                coefficients[axis, j] += spread[i, j] * whitened
-    return Motion(coefficients, spread)
+                coefficients[axis, j] += whitening[i, j] * whitened
+    return Motion(coefficients, whitening)
 
 
 @inline
-def bending_shown(motion: Motion, variance: float, bending: float, scene: Scene) -> float:
+def bending_shown(motion: Motion, variance: float, bending: float, domain: Domain) -> float:
     """The `bending` that the fitted coefficients suggest, by MacKay's update of the evidence.
 
     A layer that has shown itself stiff so cannot bend across a gap to another object.
     """
     squares = determined = 0.0
-    for m in range(scene.dimensions + 1, TERMS):
-        precision, posterior = scene.basis.precision[m], 0.0
+    for m in range(domain.dimensions + 1, TERMS):
+        precision, posterior = domain.basis.precision[m], 0.0
         for i in range(m, TERMS):
-            posterior += variance * motion.spread[i, m] ** 2
-        for axis in range(scene.dimensions):
+            posterior += variance * motion.whitening[i, m] ** 2
+        for axis in range(domain.dimensions):
             squares += precision * motion.coefficients[axis, m] ** 2
             determined += max(1 - posterior * precision / bending, 0.0)
     return (squares + PRIOR_TERMS * STIFF) / (determined + PRIOR_TERMS)
 
 
 @step
-def rigid_motion(matches: Matches, weight: Array, scene: Scene) -> Motion:
+def rigid_motion(matches: Matches, weight: Array, domain: Domain) -> Motion:
     """f(x) = R x + t - x in 3D, by weighted least squares."""
-    gram, moments = normal_equations(matches, weight, scene.dimensions + 1, scene.dimensions)
+    gram, moments = normal_equations(matches, weight, domain.dimensions + 1, domain.dimensions)
     total, cross, inertia = gram[0, 0], np.zeros((3, 3)), 0.0
     for i in range(3):
         for j in range(3):
@@ -103,16 +103,16 @@ def rigid_motion(matches: Matches, weight: Array, scene: Scene) -> Motion:
             coefficients[i, j + 1] = rotation[i, j] - (i == j)
             coefficients[i, 0] -= coefficients[i, j + 1] * gram[j + 1, 0] / total
         gram[i + 1, i + 1] += inertia  # a rotation is known across a flat patch too
-    affine, spread = whitener(gram), np.zeros((TERMS, TERMS))
+    affine, whitening = whitener(gram), np.zeros((TERMS, TERMS))
     for i in range(4):
         for j in range(4):
-            spread[i, j] = affine[i, j]
-    return Motion(coefficients, spread)
+            whitening[i, j] = affine[i, j]
+    return Motion(coefficients, whitening)
 
 
 @step
 def misfit_of(motion: Motion, matches: Matches) -> Misfit:
-    (coefficients, spread), (source, target, features, clutter) = motion, matches
+    (coefficients, whitening), (source, target, features, clutter) = motion, matches
     residual, leverage = np.zeros((3, len(clutter))), np.empty(len(clutter))
     for axis in range(len(coefficients)):
         for n in range(len(clutter)):
@@ -121,7 +121,7 @@ def misfit_of(motion: Motion, matches: Matches) -> Misfit:
     for n in range(len(clutter)):
         total = 0.0
         for i in range(TERMS):
-            total += _times_features(spread, i, i + 1, features, n) ** 2
+            total += _times_features(whitening, i, i + 1, features, n) ** 2
         leverage[n] = total
     return Misfit(residual, leverage)
 

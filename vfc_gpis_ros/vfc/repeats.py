@@ -3,8 +3,8 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
-from vfc_gpis_ros.vfc.scene import Scene, scaled
+from vfc_gpis_ros.jit.kernels import step
+from vfc_gpis_ros.vfc.domain import Domain, scaled
 
 SAME_KEYPOINT = 1e-3  # in RMS radii: points that round to the same multiple are one keypoint
 BACKWARD = 0.85  # distinct sources over distinct targets, below which the matcher ran the other way
@@ -14,14 +14,14 @@ _HASH_SHIFT = 40  # a product's high bits are the well mixed ones
 
 @step
 def without_copies(
-    source: Array, target: Array, rows: Array, scene: Scene
+    source: Array, target: Array, rows: Array, domain: Domain
 ) -> tuple[Array, Array, Array]:
     """A match that is listed twice, as SIFT does for two orientations, is no more evidence.
 
     Also gives the keys of all the rows' sources and targets.
     """
-    starts = _keys(scaled(source, rows, scene.source_centre, scene.unit), 1.0)
-    ends = _keys(scaled(target, rows, scene.target_centre, scene.unit), scene.target_radius)
+    starts = _keys(scaled(source, rows, domain.source_centre, domain.unit), 1.0)
+    ends = _keys(scaled(target, rows, domain.target_centre, domain.unit), domain.target_radius)
     keys = np.zeros(len(rows), np.int64)
     for n in range(len(rows)):
         keys[n] = (starts[n] ^ (ends[n] >> 1)) * _MIXER

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.vfc.basis import exponents
 from vfc_gpis_ros.vfc.growth import BENT_SHARE, ROUNDING
 from vfc_gpis_ros.vfc.pairs import checked_pair, finite
@@ -88,11 +89,11 @@ def fit_rigid(source: ArrayLike, target: ArrayLike, sigma: ArrayLike | None = No
     """
     start, end = checked_pair(source, target)
     if start.shape[1] != 3:
-        raise ValueError(f"A rigid fit needs (N, 3) matches, and these are {start.shape}.")
+        raise InputError(f"A rigid fit needs (N, 3) matches, and these are {start.shape}.")
     noise = np.ones(len(start)) if sigma is None else np.asarray(sigma, float)
     usable = finite(start, end)
     if noise.shape != usable.shape or not np.all((noise[usable] > 0) & (noise[usable] < np.inf)):
-        raise ValueError(f"sigma must be {len(start)} positive numbers, one for each match.")
+        raise InputError(f"sigma must be {len(start)} positive numbers, one for each match.")
     weight = (noise[usable].min(initial=np.inf) / noise[usable]) ** 2
     return RigidFit(start[usable], end[usable], weight * len(weight) / max(weight.sum(), 1))
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import step
+from vfc_gpis_ros.geometry.sampling import GOLDEN, scattered
+from vfc_gpis_ros.jit.kernels import step
 from vfc_gpis_ros.vfc.pairs import LARGEST
 
 MAX_SAMPLE = 4096  # layers are found among this many matches, and then label all
 LIKELY = 0.5  # a match of higher probability counts as a layer's own during the search
-_GOLDEN = 0.6180339887
 
 
 @step
@@ -38,8 +38,7 @@ def sample_of(rows: Array) -> Array:
     sample = np.zeros(MAX_SAMPLE, np.uint32)
     for n in range(MAX_SAMPLE):
         first, last = n * len(rows) // MAX_SAMPLE, (n + 1) * len(rows) // MAX_SAMPLE
-        turns = n * n * _GOLDEN
-        sample[n] = rows[first + int((turns - int(turns)) * (last - first))]
+        sample[n] = rows[first + int(scattered(n * n, GOLDEN) * (last - first))]
     return sample
 
 

@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.vfc.domain import Domain
 from vfc_gpis_ros.vfc.evidence import gain, independent_share
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT, Layer, Membership, grow
 from vfc_gpis_ros.vfc.matches import Matches, raise_clutter_in_clumps
 from vfc_gpis_ros.vfc.repeats import keypoint_numbers
 from vfc_gpis_ros.vfc.rows import LIKELY
-from vfc_gpis_ros.vfc.scene import Scene
 from vfc_gpis_ros.vfc.seeds import MIN_SEED, Seed, neighbours, plant, rigid_partners, votes
 
 CONVINCING = 18.0  # nats of independent evidence
@@ -36,14 +36,14 @@ LATER_EFFORT = Effort(6, 0.003, MIN_SEED + 1, CONVINCING)
 
 
 @step
-def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer, Membership]]:
+def candidates(matches: Matches, taken: Array, domain: Domain) -> list[tuple[Layer, Membership]]:
     """Ever better layers from the likeliest anchors, until one is convincing.
 
     `taken` holds the (3, K) sources of the earlier layers.
     """
-    keypoint = keypoint_numbers(matches.target, scene.target_radius)
-    raise_clutter_in_clumps(matches, scene)
-    promise, solid = votes(matches, keypoint, taken, scene), scene.dimensions == 3
+    keypoint = keypoint_numbers(matches.target, domain.target_radius)
+    raise_clutter_in_clumps(matches, domain)
+    promise, solid = votes(matches, keypoint, taken, domain), domain.dimensions == 3
     effort = LATER_EFFORT if taken.shape[1] else FIRST_EFFORT
     anchors = int(effort.anchors + effort.anchors_per_match * len(keypoint))
     last = min(anchors, MAX_3D_ANCHORS) if solid else anchors
@@ -53,13 +53,13 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
         anchor = _take_largest(promise)
         if anchor < 0 or attempt > last:
             break
-        near = neighbours(matches, keypoint, anchor, scene)
+        near = neighbours(matches, keypoint, anchor, domain)
         for k in range(min(len(near), CLOSE)):
             promise[near[k]] *= DAMPING
-        seed = _seed_at(anchor, near, attempt, matches, scene)
+        seed = _seed_at(anchor, near, attempt, matches, domain)
         if not seed.support >= effort.min_seed:
             continue
-        layer, members = grow(seed, matches, keypoint, scene)
+        layer, members = grow(seed, matches, keypoint, domain)
         suspect = solid and not layer.rigid  # it may be rigid objects, joined by bending
         _retire(promise, seed.weight)
         if not suspect:
@@ -67,7 +67,7 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
         nats = gain(layer, members) if members.support >= MIN_SUPPORT else 0.0
         worth = nats * (BENT_WORTH if suspect else 1.0)
         if nats > chance and worth > best:
-            evidence = nats * independent_share(layer, members, matches, taken, scene)
+            evidence = nats * independent_share(layer, members, matches, taken, domain)
             if evidence > effort.min_evidence:
                 found.append((layer, members))
                 best = worth
@@ -78,14 +78,14 @@ def candidates(matches: Matches, taken: Array, scene: Scene) -> list[tuple[Layer
 
 
 @step
-def _seed_at(anchor: int, near: Array, attempt: int, matches: Matches, scene: Scene) -> Seed:
+def _seed_at(anchor: int, near: Array, attempt: int, matches: Matches, domain: Domain) -> Seed:
     """In 3D, a rigid seed if there is one.
 
     Without a threshold that is tried every other time, since the scale may have changed too.
     """
-    stated = scene.threshold < math.inf
-    if scene.dimensions == 3 and (stated or attempt % 2 == 0):
-        strain = scene.threshold if stated else UNSTATED_STRAIN
+    stated = domain.threshold < math.inf
+    if domain.dimensions == 3 and (stated or attempt % 2 == 0):
+        strain = domain.threshold if stated else UNSTATED_STRAIN
         seed = plant(matches, anchor, rigid_partners(matches, anchor, strain), strain)
         if seed.support >= MIN_SEED:
             return seed

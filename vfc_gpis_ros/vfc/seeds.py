@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vectors import column, dot, square_distance
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import column, dot, square_distance
+from vfc_gpis_ros.vfc.domain import Domain, cell_count, grid_cells
 from vfc_gpis_ros.vfc.matches import Matches
-from vfc_gpis_ros.vfc.scene import Scene, cell_count, grid_cells
 from vfc_gpis_ros.vfc.triangles import best_agreement
 
 NEIGHBOURS = 16  # of an anchor, among which a smooth seed is sought
@@ -30,13 +30,13 @@ class Seed(NamedTuple):
 
 
 @step
-def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Array:
+def votes(matches: Matches, keypoint: Array, taken: Array, domain: Domain) -> Array:
     """How far each match's pair of source and target cells is fuller than chance would make it.
 
     Matches that share a keypoint share one ballot. Cells that hold `taken`, the earlier layers'
     sources, are less promising. The result is positive.
     """
-    count, cells = len(keypoint), cell_count(scene.dimensions)
+    count, cells = len(keypoint), cell_count(domain.dimensions)
     sharers, ballot, excess, total = np.zeros(count), np.zeros(count), np.zeros(count), 0.0
     for n in range(count):
         sharers[keypoint[n]] += 1
@@ -47,8 +47,8 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
     chance, others = np.empty(count), np.empty(count)
     for grid in range(GRIDS):
         shift = (grid + 0.5) / GRIDS - 0.5
-        start = grid_cells(matches.source, 1.0, scene.dimensions, 1, shift)
-        end = grid_cells(matches.target, scene.target_radius, scene.dimensions, 1, shift)
+        start = grid_cells(matches.source, 1.0, domain.dimensions, 1, shift)
+        end = grid_cells(matches.target, domain.target_radius, domain.dimensions, 1, shift)
         for n in range(count):
             starts[start[n]] += ballot[n]
             ends[end[n]] += ballot[n]
@@ -60,7 +60,7 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
             excess[n] += (others[n] - chance[n]) / math.sqrt(chance[n] + 1)
         for n in range(count):
             starts[start[n]] = ends[end[n]] = pairs[start[n], end[n]] = 0.0
-    held = grid_cells(taken, 1.0, scene.dimensions, 1, shift)
+    held = grid_cells(taken, 1.0, domain.dimensions, 1, shift)
     for n in range(len(held)):
         starts[held[n]] += 1
     for n in range(count):
@@ -70,14 +70,14 @@ def votes(matches: Matches, keypoint: Array, taken: Array, scene: Scene) -> Arra
 
 
 @step
-def neighbours(matches: Matches, keypoint: Array, anchor: int, scene: Scene) -> Array:
+def neighbours(matches: Matches, keypoint: Array, anchor: int, domain: Domain) -> Array:
     """The matches nearest the anchor at both ends, nearest first, one for each keypoint."""
     source, target = matches.source, matches.target
     start, end = column(source, anchor), column(target, anchor)
     apart = np.empty(len(keypoint))
     for n in range(len(apart)):
         apart[n] = square_distance(column(source, n), start)
-        apart[n] += square_distance(column(target, n), end) / scene.target_radius**2
+        apart[n] += square_distance(column(target, n), end) / domain.target_radius**2
     nearest, found, furthest = np.zeros(NEIGHBOURS + 1, np.uint32), 0, MAX_APART**2
     for n in range(len(apart)):
         if apart[n] < furthest and keypoint[n] != keypoint[anchor]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.vectors import Matrix, Vector, column, cross, dot, product, square_distance
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import Matrix, Vector, column, cross, dot, product, square_distance
 
 MAX_TRIANGLES = 100  # tried for each anchor
 MAX_STRETCH, MAX_RIGID_STRETCH = 12.0, 1.25  # of one direction against the other
@@ -69,8 +69,8 @@ def _triangle_map(u: Vector, v: Vector, to_u: Vector, to_v: Vector) -> Matrix:
 def _is_mild(u: Vector, v: Vector, to_u: Vector, to_v: Vector, stretch: float) -> bool:
     """Whether the map's two stretches have a ratio s below `stretch`, by way of s + 1 / s."""
     normal, to_normal = cross(u, v), cross(to_u, to_v)
-    spread = dot(to_u, to_u) * dot(v, v) + dot(to_v, to_v) * dot(u, u)
-    spread -= 2 * dot(to_u, to_v) * dot(u, v)
+    frobenius = dot(to_u, to_u) * dot(v, v) + dot(to_v, to_v) * dot(u, u)
+    frobenius -= 2 * dot(to_u, to_v) * dot(u, v)
     areas = dot(normal, normal) * dot(to_normal, to_normal)
     is_flat = dot(normal, normal) <= 1e-12 * dot(u, u) * dot(v, v)
-    return not is_flat and spread * spread < (stretch + 1 / stretch) ** 2 * areas
+    return not is_flat and frobenius * frobenius < (stretch + 1 / stretch) ** 2 * areas

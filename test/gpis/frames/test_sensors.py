@@ -22,17 +22,22 @@ def views_of(solid, count=6, noise=1.0):
 @pytest.mark.parametrize("noise", [0.5, 1.0, 2.5])
 def test_the_mesh_is_far_finer_than_the_noise_and_its_sigma_is_true(solid, noise, as_clouds):
     mesh = fused(views_of(solid, noise=noise), as_clouds=as_clouds).mesh()
-    error, sigma = abs(solid.distance(mesh.vertices)), np.sqrt(mesh.variance)
+    error = abs(solid.distance(mesh.vertices))
     assert error.mean() < 0.0001 + 0.00012 * noise  # a pixel's sigma is 1.3 mm times `noise`
-    assert np.mean(error < 2 * sigma) > 0.88
-    assert np.mean(error < 0.5 * sigma) < 0.8
+    assert_calibrated(mesh, solid)
+
+
+def assert_calibrated(mesh, solid):
+    """A true Gaussian has 95% within two sigma, and 38% within half a sigma."""
+    sigmas = abs(solid.distance(mesh.vertices)) / np.sqrt(mesh.variance)
+    assert np.mean(sigmas < 2) > 0.88 and np.mean(sigmas < 0.5) < 0.8
 
 
 def test_a_background_with_no_noise_does_not_hide_the_objects():
     view = views_of(sim.sphere(), count=1)[0]
     clamped = replace(view, depth=np.where(view.mask, view.depth, np.float32(1.2)))
     mesh = fused([clamped], surface=gpis.Surface(0.003, [[-0.1] * 3, [0.1] * 3])).mesh()
-    assert np.mean(abs(sim.sphere().distance(mesh.vertices)) < 2 * np.sqrt(mesh.variance)) > 0.9
+    assert_calibrated(mesh, sim.sphere())
 
 
 def test_the_variance_is_high_where_the_error_is():
@@ -58,7 +63,7 @@ def test_scatter_between_frames_is_part_of_the_variance(solid):
     for view in views:
         view.world_from_camera[:3, 3] += rng.normal(0, 0.001, 3)
     mesh = fused(views).mesh()
-    assert np.mean(abs(solid.distance(mesh.vertices)) < 2 * np.sqrt(mesh.variance)) > 0.88
+    assert_calibrated(mesh, solid)
 
 
 @both_inputs

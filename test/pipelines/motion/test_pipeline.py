@@ -6,13 +6,13 @@ import pytest
 from motion_rig import RGBD, Rig, stamp
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import write_cloud
 from vfc_gpis_ros.messages.images import read_colour, write_image
 from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.sim.stream import camera_messages
-from vfc_gpis_ros.transforms import inverse, transform
 
 BOX, TABLE = sim.box((0.1, 0.12, 0.1)).at(0, 0, 0.05), sim.table()
 POSES = [sim.look_from(0.5), sim.look_from(0.54, 0.41)]

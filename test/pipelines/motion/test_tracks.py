@@ -6,13 +6,12 @@ from drivers import cloud, image, tf
 from motion_rig import RGBD, Rig, stamp
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import inverse, pose_matrix, transform
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_mask
-from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
-from vfc_gpis_ros.transforms import inverse, transform
 
 EYE, BOX, TABLE = sim.look_from(0.5, 0.35), sim.box(), sim.table(-0.05)
 MOTIONS = [sim.pose((0, 0.002 * n, 0), (0, 0, 0.06 * n)) for n in range(12)]
@@ -241,7 +240,7 @@ def test_depth_and_contacts_land_on_the_moving_object_and_nothing_while_it_is_lo
             for message in vfc.messages(topic):
                 gpis.send(heard, message)
     gpis.pipeline.finish()
-    scene = gpis.pipeline.scene
+    scene = gpis.pipeline.workspace
     contacts = transform(EYE, scene.to_world(scene.surface.contacts().points))
     vertices = transform(EYE, scene.to_world(scene.surface.mesh().vertices))
     assert gpis.tally("contacts")["used"] == gpis.tally("depth/image")["used"] == len(views)

@@ -65,7 +65,7 @@ def test_each_output_lies_where_it_should():
 def test_an_output_is_built_only_for_a_reader_and_only_after_a_change(monkeypatch):
     rig = fused()
     with monkeypatch.context() as patch:
-        patch.setattr(rig.pipeline.scene.surface, "mesh", lambda **_: pytest.fail("meshed"))
+        patch.setattr(rig.pipeline.workspace.surface, "mesh", lambda **_: pytest.fail("meshed"))
         rig.run(5)
     rig.latest("~/mesh")
     rig.run(5)

@@ -9,14 +9,13 @@ from rig import Rig
 from touching import BALL, RADIUS, RESOLUTION, directions, is_watertight, volume
 
 from vfc_gpis_ros import sim
+from vfc_gpis_ros.geometry.poses import inverse, pose_matrix, transform
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.clouds import read_columns, write_cloud
-from vfc_gpis_ros.messages.poses import pose_matrix
 from vfc_gpis_ros.pipelines.surface.pipeline import SurfacePipeline
 from vfc_gpis_ros.sim.arm import Arm
 from vfc_gpis_ros.sim.robot import Robot
 from vfc_gpis_ros.sim.scenes import tabletop
-from vfc_gpis_ros.transforms import inverse, transform
 
 BOX = sim.box().at(0, 0, 0.05)
 ISOLATED = {"crop_box": [-0.15, -0.15, -0.05, 0.15, 0.15, 0.2], "remove_plane": True}
@@ -105,7 +104,7 @@ def test_a_contact_that_is_no_place_is_counted_and_harmless():
     rig.send("contact_point", point((0, np.nan, 0)))
     press(rig, (np.inf, 0, 0), 0, "world", count=1)
     assert rig.tally("contact_point")["used"] == rig.tally("wrench")["used"] == 0
-    assert rig.pipeline.scene.is_empty
+    assert rig.pipeline.workspace.is_empty
 
 
 def test_two_fingers_each_touch_where_they_are():
@@ -140,7 +139,7 @@ def test_a_tared_load_is_no_contact():
     press(rig, (0, 0, 0), 0, "world")
     assert rig.call("~/tare")[0]
     press(rig, (0, 0, -8), 1, "world", count=100)
-    assert rig.pipeline.scene.is_empty and "contact_force" in rig.pipeline.advice()[0]
+    assert rig.pipeline.workspace.is_empty and "contact_force" in rig.pipeline.advice()[0]
 
 
 def test_a_finger_that_follows_next_touches_and_reports_a_wrench_cuts_the_error():

@@ -17,8 +17,8 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.cli.demo.recording import Stage
 from vfc_gpis_ros.cli.demo.shading import shaded
 from vfc_gpis_ros.cli.report.looks import CONTACT, PALETTE, css_colour, sigma_range
-from vfc_gpis_ros.gpis.neighbours import thinned
-from vfc_gpis_ros.tracking.overlay import OUTLIER_COLOUR, layer_colours
+from vfc_gpis_ros.geometry.sampling import subsample
+from vfc_gpis_ros.matching.overlay import OUTLIER_COLOUR, layer_colours
 
 _BACK, _INK, _DIM, _RULE = "#12161c", "#e8edf4", "#9aa7b8", "#2e3744"
 _STYLE = {
@@ -71,7 +71,7 @@ def _matches(image: Array, field: vfc.Field, figure: Any) -> None:
     before, after = figure.subplots(1, 2)
     before.set_title(f"The camera's {len(field.layer):,} matches")
     after.set_title(f"VFC keeps {field.inliers.sum():,}")
-    some = thinned(len(field.layer), _LINES)
+    some = subsample(len(field.layer), _LINES)
     for axes, shown in (before, some), (after, some[field.inliers[some]]):
         axes.imshow(image, cmap="gray", vmin=0, vmax=280)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())

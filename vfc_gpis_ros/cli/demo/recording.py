@@ -93,7 +93,7 @@ class Recording:
         return None
 
     def _stage(self) -> Stage:
-        surface, mesh = self._pipeline.scene.read(), self._pipeline.displays.mesh()
+        surface, mesh = self._pipeline.workspace.read(), self._pipeline.displays.mesh()
         distances = SCENE.solid.distance(mesh.vertices), surface.query(self._truth, True).distance
         error = np.mean([np.abs(each).mean() for each in distances])
         return Stage(mesh, surface.contacts().points, float(error))

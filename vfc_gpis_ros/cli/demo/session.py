@@ -16,11 +16,13 @@ from vfc_gpis_ros.cli.demo.pictures import draw_all
 from vfc_gpis_ros.cli.demo.recording import SCENE, SETTINGS, Recording, Stage
 from vfc_gpis_ros.cli.folder import REPORT, check_folder
 from vfc_gpis_ros.cli.replay.session import replay
-from vfc_gpis_ros.cli.results import Results, write_results
-from vfc_gpis_ros.gpis import rehearsals
-from vfc_gpis_ros.head_start import head_start
-from vfc_gpis_ros.tracking.features import match_features
-from vfc_gpis_ros.tracking.sift import sift_features
+from vfc_gpis_ros.cli.results import Results
+from vfc_gpis_ros.cli.writers import write_results
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.gpis import warm_ups
+from vfc_gpis_ros.jit.precompile import precompiling
+from vfc_gpis_ros.matching.features import match_features
+from vfc_gpis_ros.matching.sift import sift_features
 
 BAG, PARAMS = "demo_bag", "demo_params.yaml"
 MAX_TOUCHES = 200
@@ -28,13 +30,13 @@ MAX_TOUCHES = 200
 
 def demonstrate(folder: Path, touches: int, seed: int) -> None:
     if not 1 <= touches <= MAX_TOUCHES or seed < 0:
-        raise ValueError(f"--touches must be from 1 to {MAX_TOUCHES}, and --seed 0 or more.")
+        raise InputError(f"--touches must be from 1 to {MAX_TOUCHES}, and --seed 0 or more.")
     check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     print(
         "Looking at a simulated duck, then touching it. A first run compiles, which takes longer."
     )
-    with head_start(rehearsals.fuse_depth, vfc.warm_up, rehearsals.touch_and_close):
+    with precompiling(warm_ups.fuse_depth, vfc.warm_up, warm_ups.touch_and_close):
         stages = _record(folder, touches, seed)
     print("Replaying the recording.")
     results = _replay(folder)

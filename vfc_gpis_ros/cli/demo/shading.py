@@ -6,7 +6,7 @@ import numpy as np
 from vfc_gpis_ros import gpis, sim
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli.report.looks import sigma_colours
-from vfc_gpis_ros.gpis.neighbours import unit
+from vfc_gpis_ros.geometry.normals import unit
 
 _SIZE, _SPAN = 900, 0.17  # the picture's side, in pixels and in metres
 _CENTRE, _ELEVATION = np.array([-0.01, 0.0, 0.052]), 0.35

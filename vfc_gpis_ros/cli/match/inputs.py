@@ -12,9 +12,10 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.cli import clouds
 from vfc_gpis_ros.cli.images import check_size, read_grey
 from vfc_gpis_ros.cli.tables import read_table
-from vfc_gpis_ros.tracking import fpfh
-from vfc_gpis_ros.tracking.features import match_features
-from vfc_gpis_ros.tracking.sift import sift_features
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.matching import fpfh
+from vfc_gpis_ros.matching.features import match_features
+from vfc_gpis_ros.matching.sift import sift_features
 
 PIXEL_SPAN = (16, 10_000)  # a CSV's sources that reach less or further are not taken for pixels
 
@@ -34,11 +35,11 @@ def read_pair(options: argparse.Namespace) -> Pair:
     are_clouds = [path.suffix.lower() in clouds.SUFFIXES for path in paths]
     is_lone_image = len(paths) == 1 and (guess_type(paths[0])[0] or "").startswith("image/")
     if is_lone_image or are_clouds not in ([False], [False, False], [True, True]):
-        raise ValueError("Give two images, two clouds, or one CSV file of matches.")
+        raise InputError("Give two images, two clouds, or one CSV file of matches.")
     if options.voxel is not None and not (all(are_clouds) and 0 < options.voxel < math.inf):
-        raise ValueError("--voxel must be a positive length, and is for two clouds only.")
+        raise InputError("--voxel must be a positive length, and is for two clouds only.")
     if options.size and (len(paths) > 1 or min(options.size) < 1):
-        raise ValueError("--size must be two positive numbers, and is for a CSV file only.")
+        raise InputError("--size must be two positive numbers, and is for a CSV file only.")
     if len(paths) == 1:
         return _from_table(options.first, options.size)
     if all(are_clouds):
@@ -54,10 +55,10 @@ def read_pair(options: argparse.Namespace) -> Pair:
 def _from_table(path: Path, size: list[int] | None) -> Pair:
     table = read_table(path, ("x", "y", "target_x", "target_y"), ("z", "target_z"), gaps=True)
     if ("z" in table) != ("target_z" in table):
-        raise ValueError(f"{path} has one of the columns z and target_z. Give both or neither.")
+        raise InputError(f"{path} has one of the columns z and target_z. Give both or neither.")
     for name in "x", "y", "target_x", "target_y":
         if np.isnan(table[name]).all():
-            raise ValueError(f'{path} has no matches: there is no number in the column "{name}".')
+            raise InputError(f'{path} has no matches: there is no number in the column "{name}".')
     # A cloud's columns hold 2D matches with z = 0.
     is_solid = "z" in table and np.nan_to_num([table["z"], table["target_z"]]).any()
     axes = "xyz" if is_solid else "xy"

@@ -5,8 +5,8 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.neighbours import thinned
-from vfc_gpis_ros.tracking.overlay import draw_matches
+from vfc_gpis_ros.geometry.sampling import subsample
+from vfc_gpis_ros.matching.overlay import draw_matches
 
 CANVAS, BORDER = 900, 20  # pixels
 SHORT_LINES = 5000
@@ -18,14 +18,14 @@ def side_by_side(field: vfc.Field, first: Array, second: Array) -> Array:
     both = np.hstack(
         [np.pad(image, ((0, height - len(image)), (0, 0))) for image in (first, second)]
     )
-    shown = thinned(len(field.layer), LONG_LINES)
+    shown = subsample(len(field.layer), LONG_LINES)
     target = field.target[shown] + np.array([first.shape[1], 0])
     return draw_matches(both, field.source[shown], target, field.layer[shown])
 
 
 def on_blank(field: vfc.Field) -> Array:
     """The matches fitted to a canvas. 3D ones are seen along the axis that they span least."""
-    shown = thinned(len(field.layer), SHORT_LINES)
+    shown = subsample(len(field.layer), SHORT_LINES)
     ends = np.stack([field.source[shown], field.target[shown]])
     points = ends[np.isfinite(ends).all(axis=2)]
     low, high = np.percentile(points, [0.5, 99.5], axis=0) if len(points) else np.zeros((2, 2))

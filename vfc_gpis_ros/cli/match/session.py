@@ -12,9 +12,10 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.cli.folder import FLOW, FLOW_PICTURE, LABELLED, check_folder, clear_folder
 from vfc_gpis_ros.cli.match.inputs import Pair, read_pair
 from vfc_gpis_ros.cli.match.pictures import flow_colours, on_blank, side_by_side
-from vfc_gpis_ros.cli.results import Results, write_results
-from vfc_gpis_ros.tracking.flow import cloud_flow, dense_flow
-from vfc_gpis_ros.tracking.fpfh import THRESHOLD_VOXELS
+from vfc_gpis_ros.cli.results import Results
+from vfc_gpis_ros.cli.writers import write_results
+from vfc_gpis_ros.matching.flow import cloud_flow, dense_flow
+from vfc_gpis_ros.matching.fpfh import THRESHOLD_VOXELS
 
 _BATCH = 1000  # rows to format in one call, which is twice as fast as numpy's or csv's writer
 
@@ -52,7 +53,7 @@ def _flow(field: vfc.Field, pair: Pair) -> Array | None:
     if pair.cloud is not None:
         return cloud_flow(field, pair.cloud)
     if pair.images:
-        from vfc_gpis_ros.tracking.refinement import refined_flow  # slow to import
+        from vfc_gpis_ros.matching.photometric_flow import refined_flow  # slow to import
 
         return refined_flow(field, *pair.images)
     return dense_flow(field, pair.shape) if pair.shape else None

@@ -9,9 +9,10 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.cli.clouds import NORMAL_NAMES, normals_in, read_cloud
 from vfc_gpis_ros.cli.tables import open_text, read_table
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.orientation.viewpoints import PlacedCloud
+from vfc_gpis_ros.geometry.poses import pose_matrix, transform
 from vfc_gpis_ros.gpis import checks
-from vfc_gpis_ros.messages.poses import pose_matrix
-from vfc_gpis_ros.transforms import transform
 
 
 class Source(NamedTuple):
@@ -28,6 +29,9 @@ class Source(NamedTuple):
     @property
     def origin(self) -> Array:
         return self.pose[:3, 3] if self.viewpoint is None else self.viewpoint
+
+    def placed(self) -> PlacedCloud:
+        return PlacedCloud(str(self.path), self.points, self.normals, self.pose, self.viewpoint)
 
     def summary(self, taken_as: str) -> dict[str, Any]:
         dropped = self.rows - len(self.points)
@@ -54,7 +58,7 @@ def read_contacts(path: Path, unit: float) -> Source:
     points = np.column_stack([table[axis] for axis in "xyz"])
     usable, stated = _in_reach(points), normals_in(table, path)
     if not usable.any():
-        raise ValueError(f"{path} has a header, but no contacts.")
+        raise InputError(f"{path} has a header, but no contacts.")
     normals = None if stated is None else _known(stated[usable])
     sigma = np.nan_to_num(table.get("sigma", np.zeros(len(points)))[usable])
     sigma = checks.lengths(sigma, len(sigma), f"{path}: sigma")
@@ -66,7 +70,7 @@ def _placed(path: Path, pose: Pose, origin: Array | None, unit: float) -> Source
     x, y, z = cloud.points.T
     usable = _in_reach(cloud.points) & ((x != 0) | (y != 0) | (z != 0))  # zeros are no return
     if not usable.any():
-        raise ValueError(f"{path} holds no points but zeros and those beyond 1e9 m.")
+        raise InputError(f"{path} holds no points but zeros and those beyond 1e9 m.")
     normals = None if cloud.normals is None else _known(cloud.normals[usable]) @ pose[:3, :3].T
     origin = cloud.origin if origin is None else origin
     viewpoint = None if origin is None else unit * pose[:3] @ np.r_[origin, 1]
@@ -95,12 +99,12 @@ def _read_poses(path: Path, count: int) -> list[Pose]:
         try:
             poses.append(checks.pose(_pose_of(np.array(words, float)), "it"))
         except ValueError as error:
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {number} is no pose: {str(error).rstrip('.')}. Give the 12 or 16 "
                 "numbers of world_from_sensor row by row, or stamp x y z qx qy qz qw."
             ) from error
     if len(poses) != count:
-        raise ValueError(f"{path} has {len(poses)} poses for {count} clouds. Give one for each.")
+        raise InputError(f"{path} has {len(poses)} poses for {count} clouds. Give one for each.")
     return poses
 
 
@@ -108,5 +112,5 @@ def _pose_of(numbers: Array) -> Pose:
     if len(numbers) == 8:
         return pose_matrix(numbers[1:4].tolist(), numbers[4:].tolist())
     if len(numbers) not in (12, 13, 16, 17):
-        raise ValueError(f"it has {len(numbers)} numbers")
+        raise InputError(f"it has {len(numbers)} numbers")
     return np.vstack([numbers[len(numbers) % 2 :].reshape(-1, 4), [0, 0, 0, 1]])[:4]

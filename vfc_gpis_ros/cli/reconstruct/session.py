@@ -10,18 +10,20 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.cli.folder import check_folder, clear_folder
 from vfc_gpis_ros.cli.reconstruct import UNITS
 from vfc_gpis_ros.cli.reconstruct.inputs import Source, read_clouds, read_contacts
-from vfc_gpis_ros.cli.reconstruct.merged import oriented_surfels
-from vfc_gpis_ros.cli.reconstruct.scale import Scale
 from vfc_gpis_ros.cli.reconstruct.sizes import natural_scale
-from vfc_gpis_ros.cli.reconstruct.viewpoints import find_viewpoint, hide_each_other
-from vfc_gpis_ros.cli.results import Results, describe_mesh, write_results
-from vfc_gpis_ros.gpis import rehearsals
-from vfc_gpis_ros.head_start import head_start
+from vfc_gpis_ros.cli.results import Results, describe_mesh
+from vfc_gpis_ros.cli.writers import write_results
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.orientation.merged import oriented_surfels
+from vfc_gpis_ros.geometry.orientation.viewpoints import find_viewpoint, hide_each_other
+from vfc_gpis_ros.geometry.scale import Scale
+from vfc_gpis_ros.gpis import warm_ups
+from vfc_gpis_ros.jit.precompile import precompiling
 
 
 def reconstruct(options: Namespace) -> None:
     if not options.clouds and not options.contacts:
-        raise ValueError("There is nothing to reconstruct. Give a cloud, or --contacts.")
+        raise InputError("There is nothing to reconstruct. Give a cloud, or --contacts.")
     check_folder(options.out, [*options.clouds, options.poses, options.contacts])
     unit = UNITS[options.unit or "m"]
     clouds = read_clouds(options.clouds, options.poses, options.viewpoint, unit)
@@ -30,8 +32,8 @@ def reconstruct(options: Namespace) -> None:
     surface = gpis.Surface(natural.resolution if options.resolution is None else options.resolution)
 
     closed = options.closed or not clouds
-    with head_start(
-        rehearsals.tile_cloud, rehearsals.touch_and_close if closed else rehearsals.mesh_tile
+    with precompiling(
+        warm_ups.tile_cloud, warm_ups.touch_and_close if closed else warm_ups.mesh_tile
     ):
         files = _add_clouds(surface, clouds, options, natural) if clouds else []
         if contacts:
@@ -39,7 +41,7 @@ def reconstruct(options: Namespace) -> None:
             files.append(contacts.summary("contacts"))
         mesh = surface.mesh(closed)
     if not len(mesh.triangles):
-        raise ValueError(
+        raise InputError(
             f"The data gives no mesh at a resolution of {surface.resolution:g} m. It suits "
             f"--resolution {natural.resolution:g}, or more where it is sparse."
         )
@@ -83,7 +85,9 @@ def _scan_origins(clouds: Sequence[Source], options: Namespace, resolution: floa
     """Where each cloud was seen from, or nothing unless all are scans."""
     if options.kind or options.viewpoint:
         return [] if options.kind else [cloud.origin for cloud in clouds]
-    found = [(cloud, find_viewpoint(cloud, resolution, bool(options.poses))) for cloud in clouds]
+    found = [
+        (cloud, find_viewpoint(cloud.placed(), resolution, bool(options.poses))) for cloud in clouds
+    ]
     scans = [(cloud, origin) for cloud, origin in found if origin is not None]
     if 2 * len(scans) <= len(clouds):
         return []
@@ -91,7 +95,7 @@ def _scan_origins(clouds: Sequence[Source], options: Namespace, resolution: floa
         return [cloud.origin if origin is None else origin for cloud, origin in found]
     unplaced = [cloud.points for cloud, origin in scans if not origin.any()]
     if len(unplaced) > 1 and hide_each_other(unplaced, resolution):
-        raise ValueError(
+        raise InputError(
             "The clouds are scans that hide each other, so each is in its own sensor's frame. "
             "Give --poses to place them, or --viewpoint 0 0 0 if the sensor stood still."
         )

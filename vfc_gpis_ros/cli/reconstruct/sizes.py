@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from vfc_gpis_ros.cli.reconstruct.inputs import Source
-from vfc_gpis_ros.cli.reconstruct.kinds import sides_of
-from vfc_gpis_ros.cli.reconstruct.scale import FEWEST_POINTS, Scale, diagonal, scale_of
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.orientation.enclosure import sides_of
+from vfc_gpis_ros.geometry.scale import FEWEST_POINTS, Scale, diagonal, scale_of
 
 _CELLS_ACROSS_CONTACTS, _FEWEST_CELLS = 60, 5
 _SAME_SCENE = 3.0  # contacts this many of the cloud's diagonals away are in another frame or unit
@@ -23,12 +24,12 @@ def natural_scale(clouds: Sequence[Source], contacts: Source | None, options: Na
     else:
         is_vast = size > _FARTHEST_TOUCH
     if is_vast and not options.unit:
-        raise ValueError(
+        raise InputError(
             f"{sources[0].path} is {size:,.0f} units across, so these may not be metres. Give "
             "--unit mm or cm, or --unit m if they are."
         )
     if (options.resolution or 0) > max(scale.resolution, size / _FEWEST_CELLS):
-        raise ValueError(
+        raise InputError(
             f"--resolution {options.resolution:g} is too coarse for data of this size. It is in "
             f"metres, and {scale.resolution:g} would suit."
         )
@@ -41,16 +42,16 @@ def _scale_of_data(clouds: Sequence[Source], contacts: Source | None) -> Scale:
     if not clouds:
         assert contacts
         if not (size := diagonal(contacts.points)):
-            raise ValueError(f"The contacts of {contacts.path} are all at one place. Give more.")
+            raise InputError(f"The contacts of {contacts.path} are all at one place. Give more.")
         return Scale(float(f"{size / _CELLS_ACROSS_CONTACTS:.2g}"), 0.0)
     largest = max(clouds, key=lambda cloud: len(cloud.points))
     if len(largest.points) < FEWEST_POINTS:
-        raise ValueError(
+        raise InputError(
             f"{largest.path} has {len(largest.points)} points; a cloud needs {FEWEST_POINTS}. "
             "Give a few sparse points as --contacts."
         )
     if not (scale := scale_of(largest.points)):
-        raise ValueError(
+        raise InputError(
             f"The points of {largest.path} lie on no surface: they are too few for its detail, or "
             "its first three columns are not x, y and z."
         )
@@ -66,7 +67,7 @@ def _check_together(clouds: Sequence[Source], contacts: Source) -> None:
         for cloud in clouds
     ]
     if gaps and all(gap > _SAME_SCENE * size for gap, size in gaps):
-        raise ValueError(
+        raise InputError(
             f"The contacts of {contacts.path} lie {min(gaps)[0]:.3g} m from the cloud. Give them "
             "in its unit and its frame, or place the cloud with --poses."
         )

@@ -12,12 +12,12 @@ from vfc_gpis_ros.cli.bags import BagWriter, Record
 from vfc_gpis_ros.cli.folder import MOTION, OVERLAYS
 from vfc_gpis_ros.cli.replay.players import Player, Published, Response
 from vfc_gpis_ros.cli.results import Results
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_colour
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import read_pose
 from vfc_gpis_ros.messages.wire import TF, Stamp, parse, serialise, stamp_of, typestore
-from vfc_gpis_ros.transforms import inverse
 
 
 class MotionFile:

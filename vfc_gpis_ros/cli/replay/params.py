@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ruamel.yaml import YAML, YAMLError
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.settings import Settings, no_such_setting
 
 Values: TypeAlias = dict[str, dict[str, Any]]  # by node, then by setting
@@ -21,15 +22,15 @@ def read_values(
     values: Values = {node: {} for node in nodes}
     sections = list(_sections(_load(path, f'"{path}"'), "")) if path else []
     if path and not any(node in nodes or "*" in node for node, _ in sections):
-        raise ValueError(f'"{path}" has no settings for {" or ".join(nodes)}.')
+        raise InputError(f'"{path}" has no settings for {" or ".join(nodes)}.')
     sections.sort(key=lambda section: "*" not in section[0])
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
-            raise ValueError(f'--set takes NAME=VALUE, not "{assignment}".')
+            raise InputError(f'--set takes NAME=VALUE, not "{assignment}".')
         node, _, name = name.rstrip(":").rpartition(".")
         if node and node not in nodes:
-            raise ValueError(f'There is no node "{node}", only {" and ".join(nodes)}.')
+            raise InputError(f'There is no node "{node}", only {" and ".join(nodes)}.')
         sections.append((node or "*", {name: _load(text, assignment) if text else ""}))
     for node, section in sections:
         if meant := {each: kind for each, kind in nodes.items() if each == node or "*" in node}:
@@ -67,5 +68,5 @@ def _sections(tree: Any, key: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
 def _load(source: Path | str, name: str) -> Any:
     try:
         return YAML(typ="safe").load(source)
-    except YAMLError as error:
-        raise ValueError(f"{name} is not YAML: {error}") from error
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{name} is not YAML: {error}") from error

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vfc_gpis_ros.cli.bags import Record, full_name
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
@@ -45,7 +46,7 @@ class Player:
             for topic in each.topics:
                 kind_in_bag = types.get(self.resolve(topic), each.types[0])
                 if kind_in_bag not in each.types:
-                    raise ValueError(
+                    raise InputError(
                         f"{topic} carries {kind_in_bag}, not {' or '.join(each.types)}."
                     )
                 self._routes.setdefault(self.resolve(topic), []).append((each.role, topic))

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from vfc_gpis_ros.cli.bags import Bag, full_name
 from vfc_gpis_ros.cli.replay.params import Values
 from vfc_gpis_ros.cli.replay.topics import camera_info_for, frame_in, listing, role_of
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.advice import is_ours
 from vfc_gpis_ros.pipelines.settings import Settings
 
@@ -80,7 +81,7 @@ class Routing:
         roles = sorted({role for each in self._defaults.values() for role in each})
         role = stated or role_of(self._bag, self._in_bag(topic))
         if role not in roles:
-            raise ValueError(
+            raise InputError(
                 f'Give --topic "{text}" as ROLE=TOPIC, with one of {", ".join(roles)}.'
             )
         self._chosen[role].append(self._in_bag(topic))
@@ -133,7 +134,7 @@ class Routing:
 
     def _in_bag(self, topic: str) -> str:
         if full_name(topic) not in self._bag.types:
-            raise ValueError(f"The bag has no messages on {topic}. {listing(self._bag)}")
+            raise InputError(f"The bag has no messages on {topic}. {listing(self._bag)}")
         return full_name(topic)
 
 
@@ -151,11 +152,11 @@ def _ask(what: str, candidates: list[str]) -> list[str]:
         return candidates
     question = f"The bag has {len(candidates)} {what} topics"
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise ValueError(f"{question}: {', '.join(candidates)}. Choose one or more with --topic.")
+        raise InputError(f"{question}: {', '.join(candidates)}. Choose one or more with --topic.")
     numbered = {str(number): topic for number, topic in enumerate(candidates, 1)}
     print(f"{question}:", *(f"  {number}  {topic}" for number, topic in numbered.items()), sep="\n")
     print("Which? Give one number or several: ", end="", flush=True)
     answers = sys.stdin.readline().replace(",", " ").split()
     if not answers or not numbered.keys() >= set(answers):
-        raise ValueError(f"Answer with numbers from 1 to {len(candidates)}, or use --topic.")
+        raise InputError(f"Answer with numbers from 1 to {len(candidates)}, or use --topic.")
     return [numbered[answer] for answer in dict.fromkeys(answers)]

@@ -15,9 +15,11 @@ from vfc_gpis_ros.cli.replay.collector import Collector
 from vfc_gpis_ros.cli.replay.playback import play
 from vfc_gpis_ros.cli.replay.players import Player
 from vfc_gpis_ros.cli.replay.settings import NODES, PICK_TOPIC, choose_settings
-from vfc_gpis_ros.cli.results import Results, describe_mesh, write_results
-from vfc_gpis_ros.gpis import rehearsals
-from vfc_gpis_ros.head_start import head_start
+from vfc_gpis_ros.cli.results import Results, describe_mesh
+from vfc_gpis_ros.cli.writers import write_results
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.gpis import warm_ups
+from vfc_gpis_ros.jit.precompile import precompiling
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.wire import IMAGE, SECOND, Stamp, parse
 from vfc_gpis_ros.pipelines.motion.pipeline import MotionPipeline
@@ -28,7 +30,7 @@ _HOW_TO_SET = "To change a setting, add --set NAME=VALUE."
 
 
 def replay(options: Namespace) -> Results:
-    """Raises ValueError, with the reason, if the bag's data gives no result."""
+    """Raises InputError, with the reason, if the bag's data gives no result."""
     check_folder(options.out)
     with closing(Bag(options.bag)) as bag:
         motion_settings, surface_settings, notes = choose_settings(bag, options)
@@ -40,7 +42,7 @@ def replay(options: Namespace) -> Results:
             motion.play([Record(span[0], PICK_TOPIC, parse(mask, IMAGE))])
         with closing(Collector(options.out, span, motion, surface, options.write_bag)) as collector:
             clear_folder(options.out)
-            with head_start(*_rehearsals(motion, surface)):
+            with precompiling(*_warm_ups(motion, surface)):
                 play(bag, span, motion, surface, collector)
                 notes += _keep_surface(surface.pipeline, collector.results) if surface else []
 
@@ -57,10 +59,10 @@ def replay(options: Namespace) -> Results:
     }
     write_results(options.out, results)
     if results.trajectory == []:
-        raise ValueError(" ".join(["No frame was tracked.", *notes]))
+        raise InputError(" ".join(["No frame was tracked.", *notes]))
     if results.mesh is None and (surface or not fields):
         missing = "surface" if surface else "motion field"
-        raise ValueError(" ".join([f"The bag gave no {missing}.", *notes, _HOW_TO_SET]))
+        raise InputError(" ".join([f"The bag gave no {missing}.", *notes, _HOW_TO_SET]))
     print(*notes, *_describe(results.summary), f"The results are in {options.out}.", sep="\n")
     return results
 
@@ -69,16 +71,16 @@ def _player(kind: Any, settings: Settings | None, bag: Bag, start: Stamp) -> Pla
     return Player(kind, settings, bag.types, start) if settings else None
 
 
-def _rehearsals(motion: Player | None, surface: Player | None) -> list[Callable[[], object]]:
+def _warm_ups(motion: Player | None, surface: Player | None) -> list[Callable[[], object]]:
     """What a first run will compile, in that order. The mesh comes last."""
-    first = motion.pipeline.rehearsals() if motion else ()
-    return [*first, rehearsals.fuse_depth, rehearsals.mesh_tile] if surface else list(first)
+    first = motion.pipeline.warm_ups() if motion else ()
+    return [*first, warm_ups.fuse_depth, warm_ups.mesh_tile] if surface else list(first)
 
 
 def _span(bag: Bag, start: float, end: float) -> tuple[Stamp, Stamp]:
     length = (bag.end - bag.start) / SECOND
     if not 0 <= start < min(end, length) or math.isnan(end):
-        raise ValueError(
+        raise InputError(
             f"--start {start:g} to --end {end:g} is no part of the bag, which lasts {length:.3f} s."
         )
     stop = bag.start + round(end * SECOND) if end < length else bag.end
@@ -87,14 +89,14 @@ def _span(bag: Bag, start: float, end: float) -> tuple[Stamp, Stamp]:
 
 def _keep_surface(pipeline: Any, results: Results) -> list[str]:
     """Put the surface in the results, or return why there is no mesh."""
-    if pipeline.scene.is_empty:
+    if pipeline.workspace.is_empty:
         return []
     mesh = pipeline.displays.mesh()
     if not len(mesh.triangles):
-        size = pipeline.scene.surface.resolution
+        size = pipeline.workspace.surface.resolution
         return [f"The data is too sparse for a mesh at {size:g} m. Try a larger --resolution."]
-    results.mesh, results.surface = mesh, pipeline.scene.surface
-    results.world_from_surface = pipeline.scene.world_from_map
+    results.mesh, results.surface = mesh, pipeline.workspace.surface
+    results.world_from_surface = pipeline.workspace.world_from_map
     return []
 
 

@@ -6,6 +6,7 @@ from vfc_gpis_ros.cli.bags import Bag
 from vfc_gpis_ros.cli.replay.params import read_values
 from vfc_gpis_ros.cli.replay.routing import Routing
 from vfc_gpis_ros.cli.replay.topics import listing
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 
@@ -23,9 +24,9 @@ def choose_settings(
     gpis |= {name: value for name, value in given.items() if value is not None}
     track = options.track or vfc.get("track") is True
     if options.mask and not track:
-        raise ValueError("--mask marks the object to track. Add --track.")
+        raise InputError("--mask marks the object to track. Add --track.")
     if track and (options.frame or options.only == "surface"):
-        raise ValueError(
+        raise InputError(
             "--track fuses in a frame of its own. Leave out --frame and --only surface."
         )
     routing = Routing(bag, NODES, values, options.topic)
@@ -35,11 +36,11 @@ def choose_settings(
     )
     if track and not (moving and moving["depth_topics"]):
         needs = "--track needs images and depth images from one camera, each with its CameraInfo."
-        raise ValueError(" ".join([needs, *routing.notes, listing(bag)]))
+        raise InputError(" ".join([needs, *routing.notes, listing(bag)]))
     seen = {} if options.only == "motion" else seen
     if not seen and not moving:
         needs = "The bag has no usable cloud, depth, contacts or video."
-        raise ValueError(" ".join([needs, *routing.notes, listing(bag)]))
+        raise InputError(" ".join([needs, *routing.notes, listing(bag)]))
     vfc |= {**moving, "track": track, **({"mask_topics": PICK_TOPIC} if options.mask else {})}
     motion, gpis = MotionSettings.from_values(vfc), gpis | seen
     if track:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path, PurePath
 from string import Template
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,16 +13,14 @@ from vfc_gpis_ros import gpis
 from vfc_gpis_ros.cli.report import tables
 from vfc_gpis_ros.cli.report.trajectory import trajectory_plot
 from vfc_gpis_ros.cli.report.viewer import viewer
+from vfc_gpis_ros.cli.results import Results
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.messages.wire import SECOND
-from vfc_gpis_ros.transforms import transform
-
-if TYPE_CHECKING:
-    from vfc_gpis_ros.cli.results import Results
 
 _KEY = "Each motion layer has a colour. Outliers are red."
 
 
-def write_report(path: Path, results: "Results", overlays: Sequence[bytes]) -> None:
+def write_report(path: Path, results: Results, overlays: Sequence[bytes]) -> None:
     """`overlays` are those of the results, as JPEG."""
     summary = results.summary
     sections = {
@@ -54,7 +51,7 @@ def _title(summary: Mapping[str, str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def _surface(results: "Results") -> str:
+def _surface(results: Results) -> str:
     if results.mesh is None or results.surface is None:
         return ""
     points, labels = results.surface.labels()
@@ -66,7 +63,7 @@ def _surface(results: "Results") -> str:
     )
 
 
-def _motion(results: "Results", overlays: Sequence[bytes]) -> str:
+def _motion(results: Results, overlays: Sequence[bytes]) -> str:
     stamps = [stamp for stamp, _ in results.overlays]
     figures = [
         _figure(jpeg, "jpeg", f"Stamp {stamp / SECOND:.3f} s" if stamp else "The matches")

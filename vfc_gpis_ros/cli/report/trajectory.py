@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.gpis.neighbours import thinned
+from vfc_gpis_ros.geometry.sampling import subsample
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 80, 1060, 20, 200
@@ -19,7 +19,7 @@ def trajectory_plot(trajectory: Sequence[tuple[Stamp, Pose]]) -> str:
     positions = np.array([pose[:3, 3] for _, pose in trajectory])
     periods = np.diff(seconds, prepend=0.0)
     stretch = np.cumsum(periods > _GAP_PERIODS * np.median(periods[-max(len(periods) - 1, 1) :]))
-    shown = thinned(len(seconds), _MAX_POINTS)
+    shown = subsample(len(seconds), _MAX_POINTS)
     starts = np.diff(stretch[shown], prepend=-1) > 0
     low, high = positions.min(), max(positions.max(), positions.min() + 0.001)
     xs = np.interp(seconds[shown], (0, seconds.max() or 1), (_LEFT, _RIGHT))

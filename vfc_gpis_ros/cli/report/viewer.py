@@ -19,8 +19,9 @@ from vfc_gpis_ros.cli.report.looks import (
     sigma_colours,
     sigma_range,
 )
-from vfc_gpis_ros.gpis.neighbours import dot, thinned, unit
-from vfc_gpis_ros.messages.meshes import coarsened
+from vfc_gpis_ros.geometry.meshes import coarsened
+from vfc_gpis_ros.geometry.normals import dot, unit
+from vfc_gpis_ros.geometry.sampling import some_of
 
 MAX_TRIANGLES = 400_000  # a page of 10 MB, which a laptop's GPU turns smoothly
 MAX_POINTS = 20_000  # of each kind
@@ -75,12 +76,12 @@ def viewer(mesh: gpis.Mesh, labels: gpis.Labels, contacts: Points, path: Points)
 
 
 def _some(points: Points) -> Points:
-    return points[thinned(len(points), MAX_POINTS)]
+    return some_of(points, MAX_POINTS)
 
 
 def _layout(mesh: gpis.Mesh) -> tuple[Array, float, Array, bool]:
     """The ball to frame, the way that the surer part faces, and whether the mesh faces inward."""
-    some = mesh.triangles[thinned(len(mesh.triangles), _SAMPLES)]
+    some = some_of(mesh.triangles, _SAMPLES)
     corners, variance = mesh.vertices[some], mesh.variance[some[:, 0]]
     centre = np.quantile(corners.reshape(-1, 3), [0.01, 0.99], axis=0).mean(0)
     normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))

@@ -10,23 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.geometry.sampling import GOLDEN, scattered
 from vfc_gpis_ros.gpis.frames.layers import Projected, peel
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains
-from vfc_gpis_ros.gpis.frames.statistics import GOLDEN, scattered, typical_depth
+from vfc_gpis_ros.gpis.frames.statistics import typical_depth
 from vfc_gpis_ros.gpis.frames.tiles import FARTHEST, NEAREST
-from vfc_gpis_ros.lanes import (
+from vfc_gpis_ros.jit.kernels import kernel
+from vfc_gpis_ros.jit.simd import (
     WIDTH,
+    broadcast,
     columns_of_rows,
     greater,
     least,
     lesser,
-    spread,
     store,
     total,
     where,
 )
-from vfc_gpis_ros.vectors import (
+from vfc_gpis_ros.jit.vectors import (
     Matrix,
     along,
     dot,
@@ -102,9 +103,9 @@ def _projected(cloud: Cloud, direction: Array, widest: float) -> Projected:
     scale = single(1 / cloud.resolution)
     camera: Matrix = times(right, scale), times(down, scale), times(forward, scale)
     points = np.empty((3, count), single)
-    low_x = low_y = spread(widest)
-    high_x = high_y = spread(-widest)
-    inside = returns = spread(0)
+    low_x = low_y = broadcast(widest)
+    high_x = high_y = broadcast(-widest)
+    inside = returns = broadcast(0)
     sensor = cloud.sensor[0], cloud.sensor[1], cloud.sensor[2]
     for start in range(0, count, WIDTH):
         start = min(start, count - WIDTH)

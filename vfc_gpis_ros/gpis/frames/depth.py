@@ -3,7 +3,6 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage
-from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, pinhole_along, tile_angle
 from vfc_gpis_ros.gpis.frames.statistics import jump_and_coarsening, typical_depth
 from vfc_gpis_ros.gpis.frames.tiles import (
@@ -16,8 +15,9 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     empty_tiles,
     sums_to_means,
 )
-from vfc_gpis_ros.lanes import WIDTH, first, greater, lesser, load, spread, store, where
-from vfc_gpis_ros.vectors import (
+from vfc_gpis_ros.jit.kernels import inline, kernel, step
+from vfc_gpis_ros.jit.simd import WIDTH, broadcast, first, greater, lesser, load, store, where
+from vfc_gpis_ros.jit.vectors import (
     along,
     column,
     matrix_of,
@@ -150,8 +150,8 @@ def _sum_down(
     depth: DepthImage, resolution: float, top: int, side: int, left: int, band: Tiles
 ) -> bool:
     """Returns whether any of these columns has a return."""
-    points = v = q = front = spread(0)
-    back = spread(np.inf)
+    points = v = q = front = broadcast(0)
+    back = broadcast(np.inf)
     for y in range(top, min(top + side, len(depth))):
         z = load(depth, (y, left))
         valid = (z > NEAREST * resolution) & (z < FARTHEST * resolution)

@@ -6,10 +6,10 @@ Only a gap of the size that the whole frame has is bridged. A dense sensor's hol
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import Tiles
-from vfc_gpis_ros.vectors import single
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import single
 
 SPARSE_SHARE, FEWEST_GAPS = 0.35, 20  # of the tiles have a gap after them, in a sparse frame
 WIDEST_PER_TYPICAL = 2.2

@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, kernel, step
 from vfc_gpis_ros.gpis.frames.gaps import fill_gaps
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, pinhole_along
 from vfc_gpis_ros.gpis.frames.statistics import jump_and_coarsening
@@ -17,7 +16,8 @@ from vfc_gpis_ros.gpis.frames.tiles import (
     empty_tiles,
     sums_to_means,
 )
-from vfc_gpis_ros.lanes import (
+from vfc_gpis_ros.jit.kernels import inline, kernel, step
+from vfc_gpis_ros.jit.simd import (
     WIDTH,
     Lanes,
     floor,
@@ -27,7 +27,7 @@ from vfc_gpis_ros.lanes import (
     store,
     where,
 )
-from vfc_gpis_ros.vectors import (
+from vfc_gpis_ros.jit.vectors import (
     Vector,
     along,
     column,

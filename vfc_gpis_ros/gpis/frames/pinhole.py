@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.lanes import WIDTH, least, lesser, load, spread, where
-from vfc_gpis_ros.vectors import Vector, column, cross, dot, set_row, single, times, unsigned
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.simd import WIDTH, broadcast, least, lesser, load, where
+from vfc_gpis_ros.jit.vectors import Vector, column, cross, dot, set_row, single, times, unsigned
 
 
 class Pinhole(NamedTuple):
@@ -41,7 +41,7 @@ def tile_angle(pinhole: Pinhole) -> float:
 @inline
 def farthest(tiles: Tiles) -> float:
     """The greatest depth that any tile's rays all reach."""
-    smallest = spread(np.inf)
+    smallest = broadcast(np.inf)
     for v in range(BORDER, tiles.front.shape[0] - BORDER):
         for u in range(BORDER, tiles.front.shape[1] - BORDER, WIDTH):
             front = load(tiles.front, (v, u))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.lanes import WIDTH, Lanes, first, load, magnitude, spread, store, where
-from vfc_gpis_ros.vectors import Vector, along, minus, plus, single, times
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.simd import WIDTH, Lanes, broadcast, first, load, magnitude, store, where
+from vfc_gpis_ros.jit.vectors import Vector, along, minus, plus, single, times
 
 FEWEST_TILES = 4  # of 25; a wire has more on its surface, and a flying pixel or a stray point fewer
 OUTER_WEIGHT = 0.18  # the outer ring steadies the plane; at full weight it would round thin things
@@ -45,8 +45,8 @@ def fitted_planes(tiles: Tiles, jump: float) -> Planes:
 def _fit(tiles: Tiles, row: int, column: int, jump: float, planes: Planes) -> None:
     """Least squares over those of the 5 x 5 tiles that lie on the middle one's surface."""
     middle = _tiles_at(tiles, row, column)
-    limit, zero = jump * middle[2], spread(0)
-    support = count = spread(1)
+    limit, zero = jump * middle[2], broadcast(0)
+    support = count = broadcast(1)
     sums = by_u = by_v = zero, zero, zero
     for index in range(12):
         down, right = index // 5 - 2, index % 5 - 2

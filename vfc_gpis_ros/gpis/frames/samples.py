@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, kernel, step
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
 from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, Planes, fitted_planes, relative_noise
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
-from vfc_gpis_ros.lanes import (
+from vfc_gpis_ros.jit.kernels import inline, kernel, step
+from vfc_gpis_ros.jit.simd import (
     WIDTH,
     Lanes,
+    broadcast,
     first,
     floor,
     greater,
@@ -20,11 +22,10 @@ from vfc_gpis_ros.lanes import (
     load,
     magnitude,
     root,
-    spread,
     store,
     where,
 )
-from vfc_gpis_ros.vectors import (
+from vfc_gpis_ros.jit.vectors import (
     along,
     dot,
     matrix_of,
@@ -72,7 +73,7 @@ def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
                 samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count]
             ), relative
         if count > MOST_SAMPLES:
-            raise ValueError(
+            raise InputError(
                 "One frame covers more than 16 million cells. Check the unit of its depth, "
                 "or use a coarser resolution, a shorter range or a crop box."
             )
@@ -91,7 +92,7 @@ def _fill(
             noises[u] = relative[unsigned(bits[v, u] >> BAND_SHIFT)]
         for u in range(BORDER, columns - BORDER, WIDTH):
             if first(load(planes.q, (v, u)) > 0) < WIDTH:
-                sigma = spread(noise) if noise else load(noises, u) / load(frame.tiles.q, (v, u))
+                sigma = broadcast(noise) if noise else load(noises, u) / load(frame.tiles.q, (v, u))
                 count = _sample_tiles(samples, count, frame, planes, (v, u), sigma, box)
     return count
 
@@ -109,7 +110,7 @@ def _sample_tiles(
     """Append the samples of sixteen tiles. `sigma` is the noise of one point's depth."""
     u, v, q = load(frame.tiles.u, at), load(frame.tiles.v, at), load(frame.tiles.q, at)
     fitted, per_u, per_v = load(planes.q, at), load(planes.per_u, at), load(planes.per_v, at)
-    rays, angle, one = matrix_of(frame.pinhole.rays), tile_angle(frame.pinhole), spread(1)
+    rays, angle, one = matrix_of(frame.pinhole.rays), tile_angle(frame.pinhole), broadcast(1)
     ray, depth = product(rays, (u, v, one)), 1 / q
     plane = 0 - per_u, 0 - per_v, per_u * u + per_v * v - fitted
     normal = transposed_product(matrix_of(frame.pinhole.projection), plane)

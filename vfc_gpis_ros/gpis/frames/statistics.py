@@ -3,12 +3,11 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
-from vfc_gpis_ros.vectors import single
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.vectors import single
 
 TAIL = 2.5  # times the mean; larger values come from edges and strays
-GOLDEN = (5**0.5 - 1) / 2
 SAMPLED_TILES = 2000
 # Two tiles lie on different surfaces if their depths differ by this many tile sides, or by more
 # in a noisy frame.
@@ -16,12 +15,6 @@ LEAST_JUMP, MOST_JUMP, JUMP_PER_JITTER = 4.8, 7.0, 1.6
 JUMP_PER_NOISE = 5.0  # times a point's noise, which would else part a surface into biased layers
 MOST_NOISE = 0.8  # of a tile's side; with more, its neighbours give no usable normal
 LEAST_COARSENING, MOST_COARSENING = 1.25, 4.0  # less is not worth a second pass
-
-
-@inline
-def scattered(turn: int, irrational: float) -> float:
-    """A share from 0 to 1. Successive ones spread evenly, never in step with an image's rows."""
-    return float(turn * irrational - np.floor(turn * irrational))
 
 
 @step

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.compiled import inline, step
-from vfc_gpis_ros.lanes import WIDTH, load, store, where
-from vfc_gpis_ros.vectors import Vector, single
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.simd import WIDTH, load, store, where
+from vfc_gpis_ros.jit.vectors import Vector, single
 
 BORDER = 2  # empty tiles round the image, so that no neighbourhood leaves it
 NEAREST, FARTHEST = 0.01, 65536.0  # a depth outside these is no return

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.compiled import kernel
+from vfc_gpis_ros.jit.kernels import kernel
 
 _NEARBY = 3.0  # cells; the part of a path that decides whether it passes through a point
 _LOPSIDED = 0.35  # |sum of offsets| / sum of |offsets| is 0.5 beside a flat face, and 0 on a path

@@ -3,7 +3,8 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.gpis.neighbours import unit
+from vfc_gpis_ros.geometry.normals import unit
+from vfc_gpis_ros.geometry.voxels import group_means, voxel_groups
 
 CONTACT = np.dtype(
     [
@@ -22,7 +23,6 @@ BALL = np.dtype([("point", "<f8", (3,)), ("radius", "<f8"), ("time", "<i8")])
 MOST_CONTACTS, MOST_BALLS = 1_000_000, 50_000
 _USUAL_SIGMA_CELLS, _LARGEST_USUAL_SIGMA = 1 / 6, 0.001
 _MEMORY = 1000  # readings; older ones fade, so that a contact follows a slow change
-_SCRAMBLE = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
 def as_contacts(points: Points, normals: Array, sigma: Array, resolution: float) -> Array:
@@ -40,12 +40,11 @@ def merged_contacts(contacts: Array, resolution: float) -> Array:
     normals = contacts["normal"]
     axis = np.abs(normals).argmax(1)
     facing = (axis + 1) * np.sign(normals[np.arange(len(axis)), axis]).astype(int)
-    newest, group = _groups(_cells(contacts["point"], resolution) + facing, contacts["time"])
+    newest, group = _newest_in_cells(contacts, resolution, facing)
     merged, weights = contacts[newest], contacts["count"] / contacts["variance"]
     total, count = np.bincount(group, weights), np.bincount(group, contacts["count"])
     for name in ("point", "normal"):
-        offsets = (contacts[name] - merged[name][group]) * weights[:, None]
-        merged[name] += np.column_stack([np.bincount(group, each) / total for each in offsets.T])
+        merged[name] += group_means(group, contacts[name] - merged[name][group], weights)
     merged["variance"], merged["count"] = count / total, np.minimum(count, _MEMORY)
     return merged
 
@@ -53,22 +52,16 @@ def merged_contacts(contacts: Array, resolution: float) -> Array:
 def merged_balls(balls: Array, resolution: float) -> Array:
     """The newest in each cell, of each size. Past MOST_BALLS, the oldest are forgotten."""
     sizes = np.round(2 * balls["radius"] / resolution).astype(np.int64)
-    cells = _cells(balls["point"], np.maximum(sizes / 6, 1)[:, None] * resolution)
-    balls = balls[_groups(cells + sizes, balls["time"])[0]]
+    cells = np.maximum(sizes / 6, 1) * resolution
+    balls = balls[_newest_in_cells(balls, cells, sizes)[0]]
     if len(balls) > MOST_BALLS:
         return balls[np.sort(np.argsort(balls["time"], kind="stable")[-MOST_BALLS:])]
     return balls
 
 
-def _cells(points: Points, size: Array | float) -> Array:
-    """A 64-bit hash of each point's cell."""
-    return np.floor(points / size).astype(np.int64) @ _SCRAMBLE
-
-
-def _groups(keys: Array, times: Array) -> tuple[Array, Array]:
-    """The index of each key's newest row, and each row's place among those."""
-    order = np.argsort(-times, kind="stable")
-    _, first, places = np.unique(keys[order], return_index=True, return_inverse=True)
-    group = np.empty_like(places)
-    group[order] = places
-    return order[first], group
+def _newest_in_cells(records: Array, size: Array | float, kind: Array) -> tuple[Array, Array]:
+    """As `voxel_groups`, with each cell's newest record for its first."""
+    order = np.argsort(-records["time"], kind="stable")
+    sizes = np.broadcast_to(size, len(order))[order, None]
+    first, group = voxel_groups(records["point"][order], sizes, kind[order])
+    return order[first], group[np.argsort(order)]

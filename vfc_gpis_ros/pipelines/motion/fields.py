@@ -8,6 +8,12 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.geometry.poses import transform
+from vfc_gpis_ros.matching.corners import match_corners
+from vfc_gpis_ros.matching.features import Features, match_features
+from vfc_gpis_ros.matching.lifting import fit_lifted
+from vfc_gpis_ros.matching.overlay import draw_matches
+from vfc_gpis_ros.matching.sift import sift_features
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import write_arrows, write_motion
@@ -16,13 +22,7 @@ from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Output
-from vfc_gpis_ros.tracking.corners import match_corners
-from vfc_gpis_ros.tracking.features import Features, match_features
-from vfc_gpis_ros.tracking.lifting import fit_lifted
-from vfc_gpis_ros.tracking.overlay import draw_matches
-from vfc_gpis_ros.tracking.sift import sift_features
 from vfc_gpis_ros.tracking.view import View
-from vfc_gpis_ros.transforms import transform
 
 # Not latched: a field belongs to its moment, and a late reader must not take it for the present.
 FIELD_OUTPUTS = [
@@ -75,7 +75,7 @@ class Fields:
             pixels = match_corners(before.grey, after.grey)
         if before.shot and after.shot:
             ends = before.shot.lift(pixels[0]), after.shot.lift(pixels[1])
-            field, flat = fit_lifted(*ends, threshold=settings.threshold), None
+            field, flat = fit_lifted(*ends, after.shot.view.noise, settings.threshold), None
             self.publish(after.shot.stamp, after.shot.frame, field, optical=settings.optical_frame)
             shown = np.isfinite(np.hstack(ends)).all(axis=1)  # no depth is no verdict
         else:
@@ -155,7 +155,7 @@ def warm_up() -> None:
 def _dense_flow(field: vfc.Field, before: Array, after: Array, refined: bool) -> Array:
     """Refining it against the pictures is too slow for video."""
     # These import scipy, which replay can spare.
-    from vfc_gpis_ros.tracking.flow import dense_flow
-    from vfc_gpis_ros.tracking.refinement import refined_flow
+    from vfc_gpis_ros.matching.flow import dense_flow
+    from vfc_gpis_ros.matching.photometric_flow import refined_flow
 
     return refined_flow(field, before, after) if refined else dense_flow(field, before.shape)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.messages.images import read_mask
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.touch import read_place
@@ -14,11 +16,10 @@ from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.tracking.picking import pick_box, pick_point, pick_region
-from vfc_gpis_ros.transforms import transform
 
 
 class Pick(NamedTuple):
-    label: Callable[[Shot], Array]  # raises ValueError if it picks nothing in that frame
+    label: Callable[[Shot], Array]  # raises InputError if it picks nothing in that frame
     stamp: Stamp = 0  # of the frame that it is meant for; 0 for the next
     once: bool = False  # if it fails, things go on as they were
 
@@ -36,7 +37,7 @@ def by_mask(image: Message) -> Pick:
         if marked.shape == view.depth.shape:
             return pick_region(view, shot.depth_lens.undistort(marked))
         sizes = (f"{each.shape[1]} x {each.shape[0]}" for each in (marked, view.grey, view.depth))
-        raise ValueError(
+        raise InputError(
             "The mask is {}, the picture {} and the depth {}. ".format(*sizes)
             + "Draw the mask at the size of one of them."
         )

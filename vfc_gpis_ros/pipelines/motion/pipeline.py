@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 from vfc_gpis_ros import gpis, vfc
+from vfc_gpis_ros.matching import fpfh
+from vfc_gpis_ros.matching.features import Features, match_features
 from vfc_gpis_ros.messages.clouds import read_points
 from vfc_gpis_ros.messages.images import read_grey
 from vfc_gpis_ros.messages.motion import read_matches
@@ -17,8 +19,7 @@ from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.motion.tracks import Tracks
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service, Work
-from vfc_gpis_ros.tracking import fpfh, tracker
-from vfc_gpis_ros.tracking.features import Features, match_features
+from vfc_gpis_ros.tracking import tracker
 
 PATIENCE = 0.5  # of max_wait: how long a stream that fails to pair is still waited for
 MAX_UNPICTURED = 30
@@ -52,8 +53,8 @@ class MotionPipeline(Pipeline[MotionSettings]):
             inputs, outputs = self._tracks.inputs + inputs, outputs + self._tracks.outputs
         super().__init__(settings, host, inputs, outputs, [Service("~/reset", self._reset)])
 
-    def rehearsals(self) -> Sequence[Callable[[], object]]:
-        tracking = [gpis.REHEARSALS[0], tracker.warm_up] if self._tracks else []
+    def warm_ups(self) -> Sequence[Callable[[], object]]:
+        tracking = [gpis.WARM_UPS[0], tracker.warm_up] if self._tracks else []
         clouds = [fpfh.import_open3d] if self.settings.points_topics else []
         return [vfc.warm_up, fields.warm_up, *tracking, *clouds]
 

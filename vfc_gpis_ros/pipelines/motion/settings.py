@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.calibrations import CameraSettings
 from vfc_gpis_ros.pipelines.settings import setting
 
@@ -82,9 +83,9 @@ class MotionSettings(CameraSettings):
         super().__post_init__()
         box, half = self.track_box, len(self.track_box) // 2
         if len(box) not in (0, 4, 6) or any(box[n] >= box[n + half] for n in range(half)):
-            raise ValueError(
+            raise InputError(
                 f"track_box is {list(box)}; it must be the lower and then the upper corner of a "
                 "box: 4 numbers in pixels, or 6 in metres."
             )
         if not self.tracked_frame.strip("/"):
-            raise ValueError("tracked_frame is empty; it must name the new TF frame.")
+            raise InputError("tracked_frame is empty; it must name the new TF frame.")

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import POSE, write_pose
 from vfc_gpis_ros.messages.poses import write_tf
@@ -15,10 +17,9 @@ from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received
-from vfc_gpis_ros.tracking.sighting import Sighting
+from vfc_gpis_ros.tracking.alignment.covariance import twist_in
+from vfc_gpis_ros.tracking.estimate import Estimate
 from vfc_gpis_ros.tracking.tracker import Tracker
-from vfc_gpis_ros.tracking.uncertainty import twist_in
-from vfc_gpis_ros.transforms import inverse
 
 RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
 _TRACK_NUMBERS = 128  # mask values from 255 down, all bright
@@ -57,8 +58,8 @@ class Tracks:
     def use(self, shot: Shot) -> None:
         try:
             self._check_frame(shot)
-            sighting = self._follow(shot)
-        except ValueError as problem:
+            estimate = self._follow(shot)
+        except InputError as problem:
             self.counts["frames not tracked"] += 1
             return self._note(str(problem))
         finally:
@@ -66,7 +67,7 @@ class Tracks:
                 self._recent.append(shot)
         self.counts["frames tracked"] += 1
         self._note("")
-        self._publish(shot, sighting)
+        self._publish(shot, estimate)
 
     @property
     def _has_object(self) -> bool:
@@ -80,14 +81,14 @@ class Tracks:
     def _take_click(self, received: Received) -> None:
         self._pick = picks.by_click(self._pipeline, received.message)
 
-    def _follow(self, shot: Shot) -> Sighting:
-        """Raises ValueError, with the reason, if the frame has no pose."""
+    def _follow(self, shot: Shot) -> Estimate:
+        """Raises InputError, with the reason, if the frame has no pose."""
         pick, settings = self._pick, self._pipeline.settings
         early = (pick.stamp - shot.stamp) / SECOND if pick else 0
         if pick and not settings.max_skew < early < settings.max_wait:
             try:
                 return self._begin(pick, shot)
-            except ValueError as problem:
+            except InputError as problem:
                 if not pick.once:
                     raise
                 self._pick = None
@@ -95,34 +96,34 @@ class Tracks:
         if self._tracker:
             return self._continue(self._tracker, shot)
         if self._pick or settings.wait_for_pick:
-            raise ValueError(
+            raise InputError(
                 "Waiting for an object to be picked. Click on it with RViz's Publish Point, "
                 "publish a mask of it, or set track_box."
             )
         return self._adopt(Tracker(shot.view), "the scene")
 
-    def _begin(self, pick: picks.Pick, shot: Shot) -> Sighting:
+    def _begin(self, pick: picks.Pick, shot: Shot) -> Estimate:
         """Start from the frame that the pick is meant for, and catch up."""
         shots = [*self._recent, shot] if pick.stamp else [shot]
         first = min(range(len(shots)), key=lambda n: abs(shots[n].stamp - pick.stamp))
         tracker = Tracker(shots[first].view, pick.label(shots[first]))
         self._pick = None
         self._recent.clear()
-        sighting = self._adopt(tracker, "the picked object")
+        estimate = self._adopt(tracker, "the picked object")
         for passed in shots[first + 1 : -1]:
             tracker.follow(passed.view)
-        return sighting if shots[first] is shot else self._continue(tracker, shot)
+        return estimate if shots[first] is shot else self._continue(tracker, shot)
 
-    def _adopt(self, tracker: Tracker, what: str) -> Sighting:
+    def _adopt(self, tracker: Tracker, what: str) -> Estimate:
         self._tracker, self.problem = tracker, ""
         self.counts["tracks"] += 1
         self._pipeline.host.log("info", f'Tracking {what} as the frame "{self._frame}".')
         return tracker.last
 
-    def _continue(self, tracker: Tracker, shot: Shot) -> Sighting:
-        if sighting := tracker.follow(shot.view):
-            return sighting
-        raise ValueError(
+    def _continue(self, tracker: Tracker, shot: Shot) -> Estimate:
+        if estimate := tracker.follow(shot.view):
+            return estimate
+        raise InputError(
             f"Tracking is lost: {tracker.lost}. No pose is published until it is found again. "
             "Show the camera a side that it has seen, or call ~/reset."
         )
@@ -130,9 +131,9 @@ class Tracks:
     def _check_frame(self, shot: Shot) -> None:
         tf, frame = self._pipeline.tf, self._frame
         if not shot.frame:
-            raise ValueError("The depth image names no frame. Set its publisher's frame_id.")
+            raise InputError("The depth image names no frame. Set its publisher's frame_id.")
         if tf.parent(frame) not in (None, shot.frame) or tf.root(shot.frame) == frame:
-            raise ValueError(
+            raise InputError(
                 f'TF already has a frame "{frame}", which tracking would give a second parent or '
                 "a loop. Set tracked_frame to a new name."
             )
@@ -144,9 +145,9 @@ class Tracks:
             host.log("warning" if problem else "info", problem or "Tracking again.")
         self.problem = problem
 
-    def _publish(self, shot: Shot, sighting: Sighting) -> None:
+    def _publish(self, shot: Shot, estimate: Estimate) -> None:
         publish, stamp, axes = self._pipeline.publish, shot.stamp, shot.frame_from_optical
-        pose = axes @ sighting.pose @ axes.T
+        pose = axes @ estimate.pose @ axes.T
         # The mask's value numbers the track, so that gpis_node knows when the frame is a new one.
         # Numbers start from a stamp, or a restarted node's first track would pass for the old one.
         self._first_number = self._first_number or zlib.crc32(str(stamp).encode())
@@ -154,12 +155,12 @@ class Tracks:
 
         def with_covariance() -> bytes:
             """An object's pose is given in the camera's frame; a camera's, in the scene's."""
-            frame, stated, turn = shot.frame, pose, axes @ sighting.pose
+            frame, stated, turn = shot.frame, pose, axes @ estimate.pose
             if not self._has_object:
                 frame, stated, turn = self._frame, inverse(pose), axes
             change = np.linalg.inv(twist_in(inverse(turn), stated[:3, 3]))
-            return write_pose(stamp, frame, stated, change @ sighting.covariance @ change.T)
+            return write_pose(stamp, frame, stated, change @ estimate.covariance @ change.T)
 
         publish("/tf", lambda: write_tf(stamp, shot.frame, self._frame, pose))
-        publish("~/mask", lambda: write_image(stamp, shot.frame, sighting.mask * value, "mono8"))
+        publish("~/mask", lambda: write_image(stamp, shot.frame, estimate.mask * value, "mono8"))
         publish("~/pose", with_covariance)

@@ -1,1 +1,1 @@
-"""What gpis_node does. `pipeline.py` puts the parts together round the `Scene` that they share."""
+"""What gpis_node does. `pipeline.py` puts the parts together round the `Workspace` they share."""

@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
-from vfc_gpis_ros.compiled import inline, kernel
-from vfc_gpis_ros.gpis.table import NO_PLANES, faces_of, heights, largest_plane
+from vfc_gpis_ros.geometry.pinhole import unproject
+from vfc_gpis_ros.geometry.planes import NO_PLANES, faces_of, heights
+from vfc_gpis_ros.geometry.poses import inverse, transform
+from vfc_gpis_ros.geometry.support import find_support
+from vfc_gpis_ros.jit.kernels import inline, kernel
 from vfc_gpis_ros.messages.wire import frame_name
 from vfc_gpis_ros.pipelines.ports import Received
-from vfc_gpis_ros.pipelines.surface.scene import Scene
+from vfc_gpis_ros.pipelines.surface.scans import Scan
 from vfc_gpis_ros.pipelines.surface.sensors import Cut
 from vfc_gpis_ros.pipelines.surface.touch_settings import Capsule
-from vfc_gpis_ros.pipelines.surface.views import View
-from vfc_gpis_ros.transforms import inverse, transform
+from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
 _PLANE_SAMPLES = 20_000
 
@@ -21,16 +23,16 @@ _PLANE_SAMPLES = 20_000
 class Crop:
     """What is cropped is not fused, but its rays still show free space. Planes are in the map."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, scene.restarts
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, workspace.restarts
         self._has_data, self._roughness = False, 0.0
 
     def filter(self, received: Received) -> Cut | None:
-        settings = self._scene.settings
+        settings = self._workspace.settings
         self._walls, parts = self._box(received), []
         for frame, radius, ends in map(Capsule.parse, settings.self_filter):
-            pose = self._scene.map_from(frame_name(frame), received)
+            pose = self._workspace.map_from(frame_name(frame), received)
             parts.append([*transform(pose, ends).ravel(), radius])
         if not (len(self._walls) or parts or settings.remove_plane):
             return None
@@ -43,51 +45,51 @@ class Crop:
 
     def confine(self) -> None:
         """Keep the closed shape in the box and above the table."""
-        lacks_table = self._scene.settings.remove_plane and not len(self._support())
+        lacks_table = self._workspace.settings.remove_plane and not len(self._support())
         # A loaded surface keeps its own planes until there are new ones.
         if (
-            (surface := self._scene.surface)
+            (surface := self._workspace.surface)
             and self._has_data
-            and not (lacks_table and self._scene.settings.load_path)
+            and not (lacks_table and self._workspace.settings.load_path)
         ):
             # The table stands still in the world, and so not in a tracked object's frame.
             surface.confine(
-                self._walls, NO_PLANES if self._scene.settings.tracked else self._support()
+                self._walls, NO_PLANES if self._workspace.settings.tracked else self._support()
             )
 
     def _box(self, received: Received) -> Array:
-        scene, settings, self._has_data = self._scene, self._scene.settings, True
+        workspace, settings, self._has_data = self._workspace, self._workspace.settings, True
         if not settings.crop_box:
             return NO_PLANES
-        pose = scene.map_from(frame_name(settings.crop_frame) or scene.frame, received)
+        pose = workspace.map_from(frame_name(settings.crop_frame) or workspace.frame, received)
         return faces_of(np.reshape(settings.crop_box, (2, 3)), pose)
 
     def _support(self) -> Array:
-        if self._restarts != self._scene.restarts or not self._scene.settings.remove_plane:
-            self._table, self._restarts = NO_PLANES, self._scene.restarts
+        if self._restarts != self._workspace.restarts or not self._workspace.settings.remove_plane:
+            self._table, self._restarts = NO_PLANES, self._workspace.restarts
         return self._table
 
     def _planes(self, walls: Array) -> Array:
-        margin = max(self._scene.settings.plane_margin, self._roughness)
+        margin = max(self._workspace.settings.plane_margin, self._roughness)
         return np.vstack([walls, self._support() - np.array([0, 0, 0, margin])])
 
-    def _cut(self, walls: Array, parts: Array, view: View) -> Array:
-        settings, pose = self._scene.settings, view.map_from_sensor
+    def _cut(self, walls: Array, parts: Array, scan: Scan) -> Array:
+        settings, pose = self._workspace.settings, scan.map_from_sensor
         if settings.remove_plane and (settings.tracked or not len(self._support())):
-            self._table = self._find_table(view, walls)
+            self._table = self._find_table(scan, walls)
         ends = transform(inverse(pose), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
         shapes = self._planes(walls) @ pose, np.hstack([ends, parts[:, 6:]])
-        kept = view.mask.copy()
-        if view.camera is None:
-            _cut_cloud(view.data, *shapes, kept)
+        kept = scan.mask.copy()
+        if scan.camera is None:
+            _cut_cloud(scan.data, *shapes, kept)
         else:
-            _cut_depth(view.data, np.linalg.inv(view.camera), *shapes, kept)
+            _cut_depth(scan.data, scan.camera, *shapes, kept)
         return kept
 
-    def _find_table(self, view: View, walls: Array) -> Array:
+    def _find_table(self, scan: Scan, walls: Array) -> Array:
         """The largest plane in or round the box, level if any is. The mask may have hidden it."""
-        settings, pose = self._scene.settings, view.map_from_sensor
-        points = view.points(view.mask.size // _PLANE_SAMPLES | 1)
+        settings, pose = self._workspace.settings, scan.map_from_sensor
+        points = scan.points(_PLANE_SAMPLES, among=np.ones_like(scan.mask))
         ranges = np.linalg.norm(points, axis=1)
         points = transform(pose, points[(ranges > 0) & (ranges <= settings.max_range)])
         if len(walls):
@@ -95,15 +97,14 @@ class Crop:
             points = points[(heights(points, walls) > -size / 2).all(axis=1)]
         # A sensor that is the world frame, or a tracked frame, does not know which way is up.
         knows_up = not settings.tracked and pose[:3, 3].any()
-        for up in (self._scene.world_from_map[2, :3] if knows_up else None, None):
-            plane = largest_plane(points, pose[:3, 3], settings.plane_margin / 2, up)
-            if plane is not None:
-                # What lies just beneath a table shows how noisy or warped the sensor makes it.
-                depths = -heights(points, plane)
-                near = (depths > -settings.plane_margin) & (depths < 2 * settings.plane_margin)
-                self._roughness = 2 * np.percentile(depths[near], 99.9)
-                return plane[None]
-        return NO_PLANES
+        up = self._workspace.world_from_map[2, :3] if knows_up else None
+        if (plane := find_support(points, settings.plane_margin / 2, pose[:3, 3], up)) is None:
+            return NO_PLANES
+        # What lies just beneath a table shows how noisy or warped the sensor makes it.
+        depths = -heights(points, plane)
+        near = (depths > -settings.plane_margin) & (depths < 2 * settings.plane_margin)
+        self._roughness = 2 * np.percentile(depths[near], 99.9)
+        return plane[None]
 
 
 def warm_up() -> None:
@@ -135,12 +136,10 @@ def _cut_cloud(points: Points, planes: Array, parts: Array, kept: Array) -> None
 
 @kernel
 def _cut_depth(
-    depth: DepthImage, unproject: CameraMatrix, planes: Array, parts: Array, kept: Array
+    depth: DepthImage, camera: CameraMatrix, planes: Array, parts: Array, kept: Array
 ) -> None:
     for row in range(depth.shape[0]):
-        down = unproject[1, 1] * row + unproject[1, 2]
-        start = unproject[0, 1] * row + unproject[0, 2]
         for column in range(depth.shape[1]):
             if kept[row, column]:
-                z, right = float(depth[row, column]), start + unproject[0, 0] * column
-                kept[row, column] = _is_kept(right * z, down * z, z, planes, parts)
+                x, y, z = unproject(camera, column, row, float(depth[row, column]))
+                kept[row, column] = _is_kept(x, y, z, planes, parts)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import read_depth
 from vfc_gpis_ros.messages.problems import Unusable
@@ -24,10 +25,9 @@ from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Service
 from vfc_gpis_ros.pipelines.surface.crop import Crop
 from vfc_gpis_ros.pipelines.surface.gel import Gel
-from vfc_gpis_ros.pipelines.surface.scene import Scene
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 from vfc_gpis_ros.pipelines.surface.wrench import Fingertip
-from vfc_gpis_ros.transforms import transform
 
 _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
 
@@ -35,8 +35,10 @@ _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first a
 class Fingers:
     """Each message is used as soon as its TF has come, so none waits behind a camera's frames."""
 
-    def __init__(self, scene: Scene, crop: Crop, settings: SurfaceSettings, host: Host) -> None:
-        self._scene, self._crop = scene, crop
+    def __init__(
+        self, workspace: Workspace, crop: Crop, settings: SurfaceSettings, host: Host
+    ) -> None:
+        self._workspace, self._crop = workspace, crop
         self._calibrations = Calibrations("gel_info", settings.gel_info_topics, host)
         self._tips: dict[tuple[int, str], Fingertip] = {}
         self._gels: dict[int, Gel] = {}
@@ -54,19 +56,19 @@ class Fingers:
 
     def tick(self) -> None:
         """Follow the fingertips that only TF reports."""
-        scene = self._scene
-        for frame in scene.settings.fingertip_frames if scene.surface else ():
+        workspace = self._workspace
+        for frame in workspace.settings.fingertip_frames if workspace.surface else ():
             with suppress(Unusable):  # `problems` tells of a frame that never comes
-                self._pass(frame, scene.map_from_at(frame, 0)[:3, 3], scene.stamp)
+                self._pass(frame, workspace.map_from_at(frame, 0)[:3, 3], workspace.stamp)
 
     def problems(self) -> list[str]:
-        frames, tf = self._scene.settings.fingertip_frames, self._scene.pipeline.tf
+        frames, tf = self._workspace.settings.fingertip_frames, self._workspace.pipeline.tf
         unknown = [frame for frame in frames if not tf.knows(frame_name(frame))]
         return [f'fingertip_frames has "{frame}", which is not in TF.' for frame in unknown]
 
     def advice(self) -> list[str]:
         """Why fingers that report have given no surface."""
-        settings = self._scene.settings
+        settings = self._workspace.settings
         wrench = (
             f"No wrench has stayed above contact_force, {settings.contact_force:g} N, once its "
             "bias and vibration are taken out. Touch something, or lower that."
@@ -79,7 +81,7 @@ class Fingers:
 
     def _take_cloud(self, received: Received) -> None:
         cloud = received.message
-        pose = self._scene.map_from(frame_of(cloud), received)
+        pose = self._workspace.map_from(frame_of(cloud), received)
         points, valid = read_places(cloud)
         valid &= points.any(axis=1) | (len(points) == 1)  # among many, zeros are idle taxels
         normals = read_optional(cloud, "normal_x", "normal_y", "normal_z")[valid]
@@ -88,27 +90,37 @@ class Fingers:
 
     def _take_point(self, received: Received) -> None:
         points, frame = read_place(received.message)[None], frame_of(received.message)
-        self._touch(received, self._scene.map_from(frame, received), points, 0 * points)
+        self._touch(received, self._workspace.map_from(frame, received), points, 0 * points)
 
     def _take_path(self, received: Received) -> None:
-        scene, cloud = self._scene, received.message
-        pose = scene.map_from(frame_of(cloud), received)
+        workspace, cloud = self._workspace, received.message
+        pose = workspace.map_from(frame_of(cloud), received)
         points, valid = read_places(cloud)
         if valid.any():
-            surface = scene.edit(scene.pipeline.stamp(received), _FINGER_RESOLUTION)
+            surface = workspace.edit(workspace.pipeline.stamp(received), _FINGER_RESOLUTION)
             radii = read_optional(cloud, "radius")[valid, 0]
             surface.add_free_space(transform(pose, points[valid]), radii)
 
     def _take_wrench(self, received: Received) -> None:
-        scene, settings, frame = self._scene, self._scene.settings, frame_of(received.message)
+        workspace, settings, frame = (
+            self._workspace,
+            self._workspace.settings,
+            frame_of(received.message),
+        )
         wrench = read_wrench(received.message) * (-1 if settings.wrench_inverted else 1)
-        pose, root = scene.map_from(frame, received), scene.pipeline.tf.root(frame)
+        pose, root = workspace.map_from(frame, received), workspace.pipeline.tf.root(frame)
         # Gravity is steady in the root of TF, and not in a frame that moves with the object.
-        upright = pose if root == scene.frame else scene.pipeline.lookup(root, frame, received)
+        upright = (
+            pose if root == workspace.frame else workspace.pipeline.lookup(root, frame, received)
+        )
         if (key := (received.place, frame)) not in self._tips:
             offsets = np.reshape(settings.fingertip_offset, (-1, 3))
             self._tips[key] = Fingertip(offsets[received.place % len(offsets)])
-        tip, stamp, begin = self._tips[key], scene.pipeline.stamp(received), settings.contact_force
+        tip, stamp, begin = (
+            self._tips[key],
+            workspace.pipeline.stamp(received),
+            settings.contact_force,
+        )
         load = tip.feel(
             stamp / SECOND, wrench, upright[:3, :3], begin, settings.release_share * begin
         )
@@ -119,12 +131,16 @@ class Fingers:
             self._touch(received, pose, tip.centre - settings.fingertip_radius * normal, normal)
 
     def _take_gel(self, received: Received) -> None:
-        scene, settings = self._scene, self._scene.settings
+        workspace, settings = self._workspace, self._workspace.settings
         self._calibrations.info(received)
-        pose = scene.map_from(self._calibrations.frame(received), received)
+        pose = workspace.map_from(self._calibrations.frame(received), received)
         depth = read_depth(received.message, settings.gel_unit)
         camera = self._calibrations.camera(received, depth.shape, settings)
-        size = scene.surface.resolution if scene.surface else settings.resolution or _GEL_RESOLUTION
+        size = (
+            workspace.surface.resolution
+            if workspace.surface
+            else settings.resolution or _GEL_RESOLUTION
+        )
         gel = self._gels.setdefault(received.place, Gel())
         found = gel.contacts(camera.undistort(depth), camera.matrix, settings.gel_indentation, size)
         pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
@@ -142,22 +158,24 @@ class Fingers:
         """Zero stands for a normal or a sigma that is not known."""
         if not len(points):
             return
-        scene, points = self._scene, transform(pose, points)
+        workspace, points = self._workspace, transform(pose, points)
         kept = self._crop.keeps(points, received)
         if not kept.any():
             raise Unusable("all cropped", "The contact is outside crop_box, or on the plane.")
-        sigma = np.broadcast_to(np.where(sigma, sigma, scene.settings.contact_sigma), len(points))
-        surface = scene.edit(scene.pipeline.stamp(received), resolution)
+        sigma = np.broadcast_to(
+            np.where(sigma, sigma, workspace.settings.contact_sigma), len(points)
+        )
+        surface = workspace.edit(workspace.pipeline.stamp(received), resolution)
         surface.add_contacts(points[kept], normals[kept] @ pose[:3, :3].T, sigma[kept])
-        scene.stillness.spare_the_map()
+        workspace.stillness.spare_the_map()
 
     def _pass(self, finger: str, centre: Array, stamp: Stamp) -> None:
         """A finger at rest changes nothing. Nor does one in empty air choose the resolution."""
-        scene, last = self._scene, self._last_passed.get(finger, np.inf)
-        cell = scene.surface.resolution if scene.surface else scene.settings.resolution
-        if cell and not scene.frozen and np.abs(centre - last).max() > cell / 2:
+        workspace, last = self._workspace, self._last_passed.get(finger, np.inf)
+        cell = workspace.surface.resolution if workspace.surface else workspace.settings.resolution
+        if cell and not workspace.frozen and np.abs(centre - last).max() > cell / 2:
             self._last_passed[finger] = centre
-            scene.edit(stamp).add_free_space(centre[None], scene.settings.fingertip_radius)
+            workspace.edit(stamp).add_free_space(centre[None], workspace.settings.fingertip_radius)
 
     def _tare(self) -> str:
         self._tips.clear()

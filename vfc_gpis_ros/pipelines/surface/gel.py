@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
+from vfc_gpis_ros.geometry.pinhole import points_at
 
 _SAMPLES_PER_CELL = 2  # along each side
 
@@ -30,10 +31,9 @@ class Gel:
         pixels_per_cell = resolution * camera[0, 0] / np.median(depth[pressed])
         stride = max(int(min(pixels_per_cell / _SAMPLES_PER_CELL, np.sqrt(inner.sum()) / 4)), 1)
         rows, columns = (stride * index for index in np.nonzero(inner[::stride, ::stride]))
-        smooth, unproject = cv2.blur(depth, (3, 3)), np.linalg.inv(camera).T
+        smooth = cv2.blur(depth, (3, 3))
 
         def lifted(down: int, right: int) -> Points:
-            rays = np.column_stack([columns + right, rows + down, np.ones(len(rows))]) @ unproject
-            return rays * smooth[rows + down, columns + right, None]
+            return points_at(smooth, camera, rows + down, columns + right)
 
         return lifted(0, 0), np.cross(lifted(1, 0) - lifted(-1, 0), lifted(0, 1) - lifted(0, -1))

@@ -11,15 +11,15 @@ from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
-from vfc_gpis_ros.pipelines.surface import crop, views
+from vfc_gpis_ros.pipelines.surface import crop, scans
 from vfc_gpis_ros.pipelines.surface.displays import Displays
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
 from vfc_gpis_ros.pipelines.surface.planning import Planning
 from vfc_gpis_ros.pipelines.surface.requests import Requests
-from vfc_gpis_ros.pipelines.surface.scene import Scene
 from vfc_gpis_ros.pipelines.surface.sensors import Sensors
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.storage import Storage
+from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
 _MAX_TRACKING_GAP = SECOND // 5  # a longer silence means that the tracker was lost
 _MAX_PUBLISHING_SHARE = 0.5  # of the time, so that a large map leaves the rest for input
@@ -30,11 +30,11 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     settings_type = SurfaceSettings
 
     def __init__(self, settings: SurfaceSettings, host: Host) -> None:
-        self.scene = Scene(self, settings.world_frame)
-        self.displays, self._storage = Displays(self.scene), Storage(self.scene)
-        sensors, requests = Sensors(self.scene, settings, host), Requests(self.scene)
-        self._crop, planning = crop.Crop(self.scene), Planning(self.scene, settings)
-        self._fingers = Fingers(self.scene, self._crop, settings, host)
+        self.workspace = Workspace(self, settings.world_frame)
+        self.displays, self._storage = Displays(self.workspace), Storage(self.workspace)
+        sensors, requests = Sensors(self.workspace, settings, host), Requests(self.workspace)
+        self._crop, planning = crop.Crop(self.workspace), Planning(self.workspace, settings)
+        self._fingers = Fingers(self.workspace, self._crop, settings, host)
         sensors.filters.append(self._crop.filter)
         self._products = [*self.displays.products, *planning.products]
         super().__init__(
@@ -56,25 +56,25 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         self.tf.ignored.add(settings.view_frame)
         self._viewed_frame = ""
         if settings.tracked:
-            self.tf.max_gaps[self.scene.frame] = _MAX_TRACKING_GAP
-        self._published = {product.topic: 0 for product in self._products}  # the scene's revision
+            self.tf.max_gaps[self.workspace.frame] = _MAX_TRACKING_GAP
+        self._published = {product.topic: 0 for product in self._products}  # at which revision
         self._published_settings, self._next_publication = settings, -float("inf")
 
     def start(self) -> None:
         self._storage.start()
         super().start()
 
-    def rehearsals(self) -> Sequence[Callable[[], object]]:
-        return *gpis.REHEARSALS, views.warm_up, crop.warm_up, meshes.warm_up
+    def warm_ups(self) -> Sequence[Callable[[], object]]:
+        return *gpis.WARM_UPS, scans.warm_up, crop.warm_up, meshes.warm_up
 
     def tick(self) -> None:
-        self.scene.follow_root()
+        self.workspace.follow_root()
         self._publish_view_frame()
         self._fingers.tick()
         self._crop.confine()
         if self._published_settings is not self.settings:
             self._published_settings = self.settings
-            self.scene.revision += bool(self.scene.surface)
+            self.workspace.revision += bool(self.workspace.surface)
         if self.host.now() >= self._next_publication and not self.inbox.is_catching_up:
             self._publish_changes()
         self._storage.tick()
@@ -86,9 +86,9 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             self._publish_changes()
 
     def status(self) -> dict[str, Any]:
-        surface = self.scene.surface
+        surface = self.workspace.surface
         resolution = surface.resolution if surface else self.settings.resolution
-        return {"world_frame": self.scene.frame, "resolution": resolution}
+        return {"world_frame": self.workspace.frame, "resolution": resolution}
 
     def problems(self) -> list[str]:
         return self._fingers.problems()
@@ -97,18 +97,18 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         return [] if self.has_output() else super().advice() + self._fingers.advice()
 
     def has_output(self) -> bool:
-        return not self.scene.is_empty
+        return not self.workspace.is_empty
 
     def _publish_view_frame(self) -> None:
-        world, view = self.scene.frame, self.settings.view_frame
+        world, view = self.workspace.frame, self.settings.view_frame
         if view and world not in (self._viewed_frame, view) and self.host.is_read("/tf_static"):
             self._viewed_frame = world
             self.host.publish("/tf_static", write_tf(self.host.ros_time(), world, view, np.eye(4)))
 
     def _publish_changes(self) -> None:
-        started, revision = self.host.now(), self.scene.revision
+        started, revision = self.host.now(), self.workspace.revision
         due = [each for each in self._products if self._published[each.topic] != revision]
-        due = [each for each in due if self.scene.frame and self.host.is_read(each.topic)]
+        due = [each for each in due if self.workspace.frame and self.host.is_read(each.topic)]
         if not due:
             return
         for product in due:
@@ -119,5 +119,5 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         self._next_publication = started + period
 
     def _reset(self) -> str:
-        self.scene.reset()
+        self.workspace.reset()
         return "The surface is empty."

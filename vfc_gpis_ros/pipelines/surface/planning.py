@@ -4,13 +4,13 @@ from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.messages import planning
 from vfc_gpis_ros.pipelines.ports import SET_BOOL, Service
 from vfc_gpis_ros.pipelines.surface.displays import Product
-from vfc_gpis_ros.pipelines.surface.scene import Scene
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
+from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
 
 class Planning:
-    def __init__(self, scene: Scene, settings: SurfaceSettings) -> None:
-        self._scene = scene
+    def __init__(self, workspace: Workspace, settings: SurfaceSettings) -> None:
+        self._workspace = workspace
         self.services = [Service("~/freeze", self._freeze, SET_BOOL)]
         self.products = [
             Product("~/next_touches", planning.POSE_ARRAY, self._write_touches),
@@ -22,21 +22,25 @@ class Planning:
             )
 
     def _write_touches(self) -> bytes:
-        scene, settings = self._scene, self._scene.settings
-        touches = scene.read().next_touches(settings.touch_count, settings.fingertip_radius)
-        points = scene.to_world(touches.points)
-        normals = touches.normals @ scene.world_from_map[:3, :3].T
-        return planning.write_approaches(scene.stamp, scene.frame, points, -normals)
+        workspace, settings = self._workspace, self._workspace.settings
+        touches = workspace.read().next_touches(settings.touch_count, settings.fingertip_radius)
+        points = workspace.to_world(touches.points)
+        normals = touches.normals @ workspace.world_from_map[:3, :3].T
+        return planning.write_approaches(workspace.stamp, workspace.frame, points, -normals)
 
     def _write_collision_object(self) -> bytes:
-        scene, name = self._scene, self._scene.settings.collision_object
-        return planning.write_collision_object(scene.stamp, scene.frame, name, *self._hull())
+        workspace, name = self._workspace, self._workspace.settings.collision_object
+        return planning.write_collision_object(
+            workspace.stamp, workspace.frame, name, *self._hull()
+        )
 
     def _hull(self) -> tuple[Points, Array]:
-        scene, settings = self._scene, self._scene.settings
-        vertices, triangles = scene.read().hull(settings.planner_sigmas, settings.planner_triangles)
-        return scene.to_world(vertices), triangles
+        workspace, settings = self._workspace, self._workspace.settings
+        vertices, triangles = workspace.read().hull(
+            settings.planner_sigmas, settings.planner_triangles
+        )
+        return workspace.to_world(vertices), triangles
 
     def _freeze(self, frozen: bool) -> str:
-        self._scene.frozen = frozen
+        self._workspace.frozen = frozen
         return "The surface holds still." if frozen else "The surface takes data again."

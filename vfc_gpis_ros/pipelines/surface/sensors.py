@@ -8,6 +8,7 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.images import read_depth, read_pixels
@@ -16,25 +17,23 @@ from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
 from vfc_gpis_ros.pipelines.surface.masks import Masks, fitted
-from vfc_gpis_ros.pipelines.surface.resolution import choose_resolution
-from vfc_gpis_ros.pipelines.surface.scene import UNNAMED_FRAME, Scene
+from vfc_gpis_ros.pipelines.surface.scans import Scan, cloud_scan, depth_scan
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
-from vfc_gpis_ros.pipelines.surface.views import View, cloud_view, depth_view
-from vfc_gpis_ros.transforms import inverse, transform
+from vfc_gpis_ros.pipelines.surface.workspace import UNNAMED_FRAME, Workspace
 
-# Gives the part of a view's mask to keep. A filter makes one for a frame, and may wait for TF.
-Cut: TypeAlias = Callable[[View], Array]
+# Gives the part of a scan's mask to keep. A filter makes one for a frame, and may wait for TF.
+Cut: TypeAlias = Callable[[Scan], Array]
 Filter: TypeAlias = Callable[[Received], Cut | None]
 
 _FIXED_FRAMES = ("earth", "map", "odom", "world")  # REP 105: no sensor sits at their origin
 
 
 class Sensors:
-    def __init__(self, scene: Scene, settings: SurfaceSettings, host: Host) -> None:
+    def __init__(self, workspace: Workspace, settings: SurfaceSettings, host: Host) -> None:
         self.filters: list[Filter] = []
-        self._scene = scene
+        self._workspace = workspace
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
-        self._masks = Masks(scene.pipeline, settings.mask_topics)
+        self._masks = Masks(workspace.pipeline, settings.mask_topics)
         self._track = 0
         sensor = partial(Input, frames=True, sensor=True)
         self.inputs = [
@@ -47,13 +46,13 @@ class Sensors:
     def _take_depth(self, received: Received) -> Work:
         self._calibrations.info(received)
         mask, frame = self._masks.find(received), self._calibrations.frame(received)
-        pose = self._scene.map_from(frame, received)
-        sensor = len(self._scene.settings.points_topics) + received.place
+        pose = self._workspace.map_from(frame, received)
+        sensor = len(self._workspace.settings.points_topics) + received.place
         read = partial(self._read_depth, received, pose, mask)
         return self._fusion(received, sensor, frame, mask, read)
 
     def _take_cloud(self, received: Received) -> Work:
-        frames, frame = self._scene.settings.sensor_frame, frame_of(received.message)
+        frames, frame = self._workspace.settings.sensor_frame, frame_of(received.message)
         origin = frame_name(frames[received.place]) if frames else ""
         if not origin and frame.rpartition("/")[2] in _FIXED_FRAMES:
             raise Unusable(
@@ -61,37 +60,37 @@ class Sensors:
                 f'The cloud is in the fixed frame "{frame}", so where its rays start is unknown. '
                 "Set sensor_frame to the sensor's frame, or use the driver's own topic.",
             )
-        mask, pose = self._masks.find(received), self._scene.map_from(origin or frame, received)
-        moved = inverse(pose) @ self._scene.map_from(frame, received) if origin else None
+        mask, pose = self._masks.find(received), self._workspace.map_from(origin or frame, received)
+        moved = inverse(pose) @ self._workspace.map_from(frame, received) if origin else None
         read = partial(self._read_cloud, received.message, pose, moved, mask)
         return self._fusion(received, received.place, origin or frame, mask, read)
 
-    def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> View:
-        settings = self._scene.settings
+    def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> Scan:
+        settings = self._workspace.settings
         depth = read_depth(received.message, settings.depth_unit)
         camera = self._calibrations.camera(received, depth.shape, settings)
         pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
         limits = settings.min_range, settings.max_range
-        view = depth_view(
+        scan = depth_scan(
             np.ascontiguousarray(camera.undistort(depth)), camera.matrix, pose, *limits
         )
         if mask is not None:
-            view.mask[...] &= camera.undistort(fitted(mask, depth.shape))
-        return view
+            scan.mask[...] &= camera.undistort(fitted(mask, depth.shape))
+        return scan
 
     def _read_cloud(
         self, cloud: Message, pose: Pose, sensor_from_cloud: Pose | None, mask: Message | None
-    ) -> View:
-        settings, points = self._scene.settings, read_columns(cloud, "xyz")
+    ) -> Scan:
+        settings, points = self._workspace.settings, read_columns(cloud, "xyz")
         with np.errstate(all="ignore"):
             if settings.cloud_unit != 1:
                 points = points * settings.cloud_unit
             if sensor_from_cloud is not None:
                 points = transform(sensor_from_cloud, points) * points.any(axis=1, keepdims=True)
-        view = cloud_view(points, cloud.height, pose, settings.min_range, settings.max_range)
+        scan = cloud_scan(points, cloud.height, pose, settings.min_range, settings.max_range)
         if mask is not None and len(points):
-            view.mask[...] &= fitted(mask, (cloud.height, cloud.width)).reshape(view.mask.shape)
-        return view
+            scan.mask[...] &= fitted(mask, (cloud.height, cloud.width)).reshape(scan.mask.shape)
+        return scan
 
     def _fusion(
         self,
@@ -99,41 +98,43 @@ class Sensors:
         sensor: int,
         frame: str,
         mask: Message | None,
-        read: Callable[[], View],
+        read: Callable[[], Scan],
     ) -> Work:
-        scene = self._scene
+        workspace = self._workspace
         cuts = [cut for each in self.filters if (cut := each(received))]
-        world, placed_by_tf = scene.frame, (frame or UNNAMED_FRAME) != scene.frame
-        restarts = scene.restarts
+        world, placed_by_tf = workspace.frame, (frame or UNNAMED_FRAME) != workspace.frame
+        restarts = workspace.restarts
 
         def fuse() -> None:
-            if scene.frame != world and scene.restarts != restarts:
+            if workspace.frame != world and workspace.restarts != restarts:
                 raise Unusable("before TF", "It was placed before the rest of the TF tree came.")
-            view = read()
-            if scene.settings.tracked:
+            scan = read()
+            if workspace.settings.tracked:
                 self._follow_track(mask)
-            had_returns = bool(view.mask.any())
+            had_returns = bool(scan.mask.any())
             for cut in cuts:
-                view.mask[...] &= cut(view)
+                scan.mask[...] &= cut(scan)
             # With nothing to fuse, a frame can still show that something has gone.
-            if scene.is_empty and not view.mask.any():
-                raise _why_nothing_is_left(view, had_returns or mask is not None, scene.settings)
-            self._add(view, received, sensor, placed_by_tf)
+            if workspace.is_empty and not scan.mask.any():
+                raise _why_nothing_is_left(
+                    scan, had_returns or mask is not None, workspace.settings
+                )
+            self._add(scan, received, sensor, placed_by_tf)
 
         return fuse
 
-    def _add(self, view: View, received: Received, sensor: int, placed_by_tf: bool) -> None:
-        scene, settings, pose = self._scene, self._scene.settings, view.map_from_sensor
-        resolution = 0.0 if scene.surface or settings.resolution else choose_resolution(view)
-        surface = scene.edit(scene.pipeline.stamp(received), resolution)
+    def _add(self, scan: Scan, received: Received, sensor: int, placed_by_tf: bool) -> None:
+        workspace, settings, pose = self._workspace, self._workspace.settings, scan.map_from_sensor
+        resolution = 0.0 if workspace.surface or settings.resolution else scan.resolution()
+        surface = workspace.edit(workspace.pipeline.stamp(received), resolution)
         noise = settings.noise[sensor % len(settings.noise)] or None
         sigma = settings.pose_sigma[sensor % len(settings.pose_sigma)]
         sigma *= placed_by_tf and not settings.tracked
         try:
-            if view.camera is not None:
-                surface.add_depth(view.data, view.camera, pose, view.mask, noise, sigma)
+            if scan.camera is not None:
+                surface.add_depth(scan.data, scan.camera, pose, scan.mask, noise, sigma)
             else:
-                points, mask = view.returns_in_map()
+                points, mask = scan.returns_in_map()
                 surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
         except gpis.MapFull as error:
             raise Unusable(
@@ -141,23 +142,23 @@ class Sensors:
                 f"It would take the map past max_memory, {settings.max_memory} MB. Raise that or "
                 "resolution, or lower max_range.",
             ) from error
-        if not settings.world_frame and view.mask.any():
-            scene.stillness.note(received.topic, view)
+        if not settings.world_frame and scan.mask.any():
+            workspace.stillness.note(received.topic, scan)
 
     def _follow_track(self, mask: Message) -> None:
         """The mask's value numbers the track. With a new one, the frame means something else."""
         track = int(read_pixels(mask)[0].max())
         if track and self._track and track != self._track:
-            self._scene.reset()
-            self._scene.pipeline.host.log(
+            self._workspace.reset()
+            self._workspace.pipeline.host.log(
                 "info", "The tracker follows something new. Starting afresh."
             )
         self._track = track or self._track
 
 
-def _why_nothing_is_left(view: View, was_cut: bool, settings: SurfaceSettings) -> Unusable:
-    outside = view.too_near + view.too_far
-    if was_cut and outside <= np.count_nonzero(view.data) / 2:
+def _why_nothing_is_left(scan: Scan, was_cut: bool, settings: SurfaceSettings) -> Unusable:
+    outside = scan.too_near + scan.too_far
+    if was_cut and outside <= np.count_nonzero(scan.data) / 2:
         return Unusable(
             "all cropped",
             "Every return was taken out by the mask, crop_box, remove_plane or self_filter. Check "
@@ -169,6 +170,6 @@ def _why_nothing_is_left(view: View, was_cut: bool, settings: SurfaceSettings) -
     far = f"beyond max_range, {settings.max_range:g} m"
     return Unusable(
         "out of range",
-        f"Its returns are {near if view.too_near > view.too_far else far}. If they are not, the "
+        f"Its returns are {near if scan.too_near > scan.too_far else far}. If they are not, the "
         "unit is wrong: set depth_unit or cloud_unit to the metres in one count, such as 0.001.",
     )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.resolution import MIN_RESOLUTION
 from vfc_gpis_ros.pipelines.calibrations import CameraSettings
 from vfc_gpis_ros.pipelines.settings import Settings, setting
 from vfc_gpis_ros.pipelines.surface.touch_settings import (
@@ -11,7 +13,6 @@ from vfc_gpis_ros.pipelines.surface.touch_settings import (
 )
 
 MAX_RANGE = 1000.0
-MIN_RESOLUTION = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class MapSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if 0 < self.resolution < MIN_RESOLUTION:
-            raise ValueError(f"resolution is {self.resolution}; the finest is {MIN_RESOLUTION} m.")
+            raise InputError(f"resolution is {self.resolution}; the finest is {MIN_RESOLUTION} m.")
         if self.save_period and not self.save_path:
-            raise ValueError("save_period is set but save_path is not. Say where to save.")
+            raise InputError("save_period is set but save_path is not. Say where to save.")
         if self.tracked and not self.world_frame:
-            raise ValueError("tracked is set but world_frame is not. Name the tracker's frame.")
+            raise InputError("tracked is set but world_frame is not. Name the tracker's frame.")
 
 
 @dataclass(frozen=True)
@@ -94,18 +95,18 @@ class SensorSettings(CameraSettings):
         super().__post_init__()
         clouds, depths = len(self.points_topics), len(self.depth_topics)
         if self.min_range >= self.max_range:
-            raise ValueError(
+            raise InputError(
                 f"min_range, {self.min_range}, must be below max_range, {self.max_range}."
             )
         if len(self.depth_info_topics) < depths:
-            raise ValueError(
+            raise InputError(
                 f"depth_info_topics needs a topic for each of the {depths} depth_topics."
             )
         if len(self.sensor_frame) not in (0, clouds):
-            raise ValueError(f"sensor_frame needs a frame for each of the {clouds} points_topics.")
+            raise InputError(f"sensor_frame needs a frame for each of the {clouds} points_topics.")
         for name in ("pose_sigma", "noise"):
             if len(getattr(self, name)) not in (1, clouds + depths):
-                raise ValueError(
+                raise InputError(
                     f"{name} needs one value, or one for each of the {clouds} points_topics and "
                     f"{depths} depth_topics."
                 )

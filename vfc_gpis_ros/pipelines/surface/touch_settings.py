@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.settings import Settings, setting
 
 
@@ -63,11 +64,11 @@ class TouchSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.fingertip_offset) not in (3, 3 * max(len(self.wrench_topics), 1)):
-            raise ValueError(
+            raise InputError(
                 "fingertip_offset needs three numbers, or three for each wrench topic."
             )
         if len(self.gel_info_topics) < len(self.gel_topics):
-            raise ValueError("gel_info_topics needs a topic for each of the gel_topics.")
+            raise InputError("gel_info_topics needs a topic for each of the gel_topics.")
 
 
 class Capsule(NamedTuple):
@@ -84,7 +85,7 @@ class Capsule(NamedTuple):
                 return cls(frame, radius, np.resize(place or 0.0, (2, 3)))
         except ValueError:
             pass
-        raise ValueError(
+        raise InputError(
             f'self_filter has "{text}". Expected a frame and a radius, then a sphere\'s centre or '
             'a capsule\'s two ends, such as "finger 0.012 0 0 0 0 0 0.08".'
         )
@@ -117,7 +118,7 @@ class CropSettings(Settings):
         super().__post_init__()
         box = self.crop_box
         if box and (len(box) != 6 or not np.less(box[:3], box[3:]).all()):
-            raise ValueError(f"crop_box is {list(box)}; give the lowest x y z, then the highest.")
+            raise InputError(f"crop_box is {list(box)}; give the lowest x y z, then the highest.")
         for text in self.self_filter:
             Capsule.parse(text)
 

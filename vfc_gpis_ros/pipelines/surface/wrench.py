@@ -32,10 +32,10 @@ class RestingWrench:
     def learn(self, rotation: Array, surprise: Array, elapsed: float) -> None:
         basis = np.append(1.0, rotation)
         self._covariance[0, 0] += (_FORCE_NOISE * elapsed / _DRIFT_TIME) ** 2
-        spread = self._covariance @ basis
-        total = basis @ spread + _FORCE_NOISE**2
-        self._terms += np.outer(spread / total, surprise)
-        self._covariance -= np.outer(spread, spread) / total
+        cross = self._covariance @ basis
+        total = basis @ cross + _FORCE_NOISE**2
+        self._terms += np.outer(cross / total, surprise)
+        self._covariance -= np.outer(cross, cross) / total
 
 
 class Fingertip:

@@ -1,0 +1,1 @@
+"""Poses, cameras, planes, voxels, normals and meshes. It knows arrays alone."""

@@ -1,0 +1,1 @@
+"""Shape completion: what was seen and touched, closed by one coarse GP."""

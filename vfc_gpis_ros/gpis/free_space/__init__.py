@@ -1,0 +1,1 @@
+"""The space that sensors have seen through."""

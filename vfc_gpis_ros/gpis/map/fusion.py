@@ -1,0 +1,185 @@
+"""Merging samples into the cells' running means."""
+
+from typing import Any
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.frames.samples import Samples
+from vfc_gpis_ros.gpis.map.grid import (
+    NONE,
+    SAMPLED,
+    STALE,
+    Grid,
+    add_block,
+    add_cell,
+    block_at,
+    corner_of,
+    is_full,
+    key_of,
+    mark_round,
+    slot_of,
+)
+from vfc_gpis_ros.jit.kernels import inline, kernel
+from vfc_gpis_ros.jit.vectors import (
+    Vector,
+    along,
+    column,
+    dot,
+    minus,
+    plus,
+    row,
+    set_vector,
+    single,
+    singles,
+    unsigned,
+    vector,
+)
+
+# Cosines between a sample's normal and a cell's, for a cell in its own voxel and in the next.
+SAME_SIDE, SAME_LAYER = 0.2, 0.8
+COLUMN_REACH = 1.6
+EXPLAINED = 0.8  # a clean sample's weighted squared residual; weights allow for more than noise
+MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
+MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
+
+
+@kernel
+def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, touched: bool) -> int:
+    """Merge the samples from `start` on. Returns how far it came before the grid was full."""
+    x, y, z = vector(samples.origin)
+    base = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
+    fraction = singles((x - base[0], y - base[1], z - base[2]))
+    key, block = NONE, NONE
+    for index in range(start, len(samples.weights)):
+        at = unsigned(index)
+        if samples.weights[at] == 0:
+            continue
+        smoothed, normal = plus(column(samples.smoothed, at), fraction), column(samples.normals, at)
+        voxel = plus(base, _floor(smoothed))
+        corner = corner_of(voxel)
+        if key_of(corner) != key or block == NONE:
+            key, block = key_of(corner), block_at(grid, corner)
+        home, number = block, _facing(grid, block, voxel, normal)
+        if number == NONE:
+            home, number = _in_column(grid, block, base, smoothed, normal)
+        if number == NONE:
+            if is_full(grid):
+                return index
+            home = block = add_block(grid, corner) if block == NONE else block
+            number = _new_or_nearest(grid, block, voxel, normal)
+        shift = plus(fraction, singles(minus(base, row(grid.corners, unsigned(home)))))
+        cell, weight = grid.cells[unsigned(number)], samples.weights[at]
+        if touched and not cell.touched:
+            cell.touched, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
+            mark_round(grid, home, STALE)
+        if touched or not cell.touched:
+            is_first = _count_frame(cell, grid.used[0].frame, single(pose_variance))
+            _add(cell, plus(column(samples.points, at), shift), normal, weight, is_first)
+            grid.changes[unsigned(home)] |= SAMPLED
+    return len(samples.weights)
+
+
+@kernel
+def unmapped(grid: Grid, samples: Samples) -> Array:
+    """The key of each sample's block, for those whose block is not in the grid."""
+    keys, count = np.empty(len(samples.weights), np.int64), 0
+    for index in range(len(keys)):
+        if samples.weights[index] > 0:
+            point = plus(column(samples.smoothed, index), vector(samples.origin))
+            keys[count] = key_of(corner_of(_floor(point)))
+            count += block_at(grid, corner_of(_floor(point))) == NONE
+    return keys[:count]
+
+
+@inline
+def _floor(point: Vector) -> Vector:
+    return int(np.floor(point[0])), int(np.floor(point[1])), int(np.floor(point[2]))
+
+
+@inline
+def _facing(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
+    """The voxel's cell that faces the way of `normal`, if it has one."""
+    found, best = NONE, single(SAME_SIDE)
+    if block != NONE:
+        for side in range(2):
+            member = grid.slots[unsigned(block), unsigned(slot_of(voxel) + side)]
+            if member != NONE:
+                number = unsigned(grid.members[unsigned(block), unsigned(member)])
+                agreement = dot(vector(grid.cells[number].normal), normal)
+                if agreement > best:
+                    found, best = int(number), agreement
+    return found
+
+
+@inline
+def _in_column(
+    grid: Grid, own: int, base: Vector, point: Vector, normal: Vector
+) -> tuple[int, int]:
+    """The block and cell of the same surface in the voxel in front or behind.
+
+    Joining it keeps a surface one cell thick, wherever its noise crosses a voxel's face.
+    """
+    x, y, z = abs(normal[0]), abs(normal[1]), abs(normal[2])
+    axis = (1, 0, 0) if x >= max(y, z) else (0, 1, 0) if y >= z else (0, 0, 1)
+    voxel = _floor(point)
+    nearer = 1 if dot(minus(point, singles(voxel)), singles(axis)) > 0.5 else -1
+    for way in nearer, -nearer:
+        other = along(plus(base, voxel), axis, way)
+        is_own = corner_of(other) == corner_of(plus(base, voxel))
+        block = own if is_own else block_at(grid, corner_of(other))
+        number = _facing(grid, block, other, normal)
+        if number != NONE:
+            cell = grid.cells[number]
+            position = plus(vector(cell.position), singles(minus(corner_of(other), base)))
+            apart = abs(dot(minus(point, position), normal))
+            if apart < COLUMN_REACH and dot(vector(cell.normal), normal) > SAME_LAYER:
+                return block, number
+    return NONE, NONE
+
+
+@inline
+def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
+    slot = slot_of(voxel)
+    for side in range(2):
+        if grid.slots[block, slot + side] == NONE:
+            return add_cell(grid, block, slot + side)
+    one = grid.members[block, grid.slots[block, slot]]
+    other = grid.members[block, grid.slots[block, slot + 1]]
+    towards = minus(vector(grid.cells[one].normal), vector(grid.cells[other].normal))
+    return int(one if dot(towards, normal) > 0 else other)
+
+
+@inline
+def _count_frame(cell: Any, frame: int, pose_variance: float) -> bool:
+    """Only a frame's first sample counts. No processor foresees which, so there is no branch."""
+    is_first, cell.last_frame = cell.last_frame != frame, frame
+    cell.evidence = min(cell.evidence + is_first, MOST_EVIDENCE)
+    kept = single(1) - single(is_first & (cell.frames >= MEMORY)) * single(1 / MEMORY)
+    cell.weight, cell.scatter = cell.weight * kept, cell.scatter * kept
+    cell.frames = min(cell.frames + single(is_first), single(MEMORY))
+    cell.pose_variance += single(is_first) * (pose_variance - cell.pose_variance) / cell.frames
+    return bool(is_first)
+
+
+@inline
+def _add(cell: Any, point: Vector, normal: Vector, weight: float, is_first: bool) -> None:
+    """Welford's update, with the residual taken along the normal.
+
+    Noise cancels from the product of two residuals of one frame, and leaves the error they share.
+    A frame's first residual has no partner, so its square counts, less what noise explains.
+    """
+    if cell.weight == 0:
+        set_vector(cell.position, point)
+        set_vector(cell.normal, normal)
+        cell.weight, cell.residual = weight, 0
+        return
+    share = weight / (cell.weight + weight)
+    offset, mean_normal = minus(point, vector(cell.position)), vector(cell.normal)
+    mean_normal = along(mean_normal, minus(normal, mean_normal), share)
+    residual = dot(offset, mean_normal)
+    partner, cell.residual = residual if is_first else cell.residual, residual
+    cell.scatter += share * cell.weight * residual * partner - single(EXPLAINED) * single(is_first)
+    set_vector(cell.position, along(vector(cell.position), offset, share))
+    set_vector(cell.normal, mean_normal)
+    cell.weight += weight

@@ -1,0 +1,147 @@
+"""Turning cells into surfels: each block's GPs move its cells onto their zero set."""
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.geometry.quadric import gradient_of
+from vfc_gpis_ros.gpis.map.fusion import MEMORY
+from vfc_gpis_ros.gpis.map.gp import (
+    Gp,
+    empty_gp,
+    factorise,
+    find_gradients,
+    invert_tail,
+    left_out_error,
+    mean_at_label,
+    solve,
+    variance_at_label,
+)
+from vfc_gpis_ros.gpis.map.grid import RESHAPED, SAMPLED, STALE, Grid, mark_round
+from vfc_gpis_ros.gpis.map.halo import Halo, cell_noise, empty_halo, gather
+from vfc_gpis_ros.gpis.map.sheets import DONE, OFF_SURFACE, WAITING, Sheet, label_sheet
+from vfc_gpis_ros.jit.kernels import inline, kernel
+from vfc_gpis_ros.jit.vectors import (
+    along,
+    column,
+    dot,
+    minus,
+    plus,
+    set_vector,
+    single,
+    singles,
+    unit,
+    vector,
+)
+
+FEWEST_CELLS = 5  # a smaller sheet is a floater, unless it was touched
+MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
+# A cell with this share of its sheet's usual weight, this far off what the rest predict, is noise.
+FAINT, STRAY = 0.4, 0.2
+MOST_MOVE = 1.5
+# These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
+# several surfels, and a few frames' scatter understates the error of their mean.
+FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.28, 4.0, 0.012
+UPHEAVAL = 4  # so many new cells change the neighbours' fits too
+
+
+@kernel
+def stale_blocks(grid: Grid) -> Array:
+    """The blocks whose cells have moved by a fair part of their uncertainty since their fit."""
+    stale, count = np.empty(grid.used[0].blocks, np.int32), 0
+    for block in range(len(stale)):
+        if grid.changes[block] & SAMPLED:
+            drift, new_cells = _drift(grid, block)
+            if new_cells >= UPHEAVAL:
+                mark_round(grid, block, STALE)
+            elif new_cells or drift > MOST_DRIFT * grid.sizes[block]:
+                grid.changes[block] |= STALE
+    for block in range(len(stale)):
+        if grid.changes[block] & STALE and grid.sizes[block]:
+            stale[count], grid.changes[block] = block, RESHAPED
+            count += 1
+        grid.changes[block] &= RESHAPED
+    return stale[:count]
+
+
+@inline
+def _drift(grid: Grid, block: int) -> tuple[float, int]:
+    drift, new_cells = single(0), 0
+    for member in range(grid.sizes[block]):
+        number = grid.members[block, member]
+        cell, surfel = grid.cells[number], grid.surfels[number]
+        if surfel.source_noise == 0:
+            new_cells += 1
+            continue
+        moved = minus(vector(cell.position), vector(surfel.source_position))
+        doubt = surfel.source_noise + single(SHARED_SCALE) * surfel.blur / cell.frames
+        drift += dot(moved, vector(surfel.normal)) ** 2 / doubt
+        # The variance must follow the cell's noise too, even where the mean stays put.
+        drift += single(0.3) * abs(single(1) - cell_noise(cell) / surfel.source_noise)
+    return drift, new_cells
+
+
+@kernel
+def refit(grid: Grid, blocks: Array) -> None:
+    """Each block reads cells and writes only its own surfels, so blocks may be fitted at once."""
+    halo, gp = empty_halo(), empty_gp()
+    for block in blocks:
+        own, count = gather(grid, block, halo)
+        for index in range(count):
+            is_overruled = dot(column(halo.normals, index), column(halo.normals, index)) < 0.5
+            halo.stages[index] = DONE if is_overruled else WAITING
+        for index in range(own):
+            cell, surfel = grid.cells[halo.numbers[index]], grid.surfels[halo.numbers[index]]
+            surfel.variance, surfel.blur, surfel.source_noise = 0, 0, cell_noise(cell)
+            set_vector(surfel.source_position, vector(cell.position))
+            set_vector(surfel.normal, column(halo.normals, index))
+            set_vector(surfel.sheet_normal, singles((0, 0, 0)))
+        for seed in range(own):
+            if halo.stages[seed] == WAITING:
+                sheet, number = label_sheet(halo, own, count, seed, gp), halo.numbers[seed]
+                if sheet.end - OFF_SURFACE >= FEWEST_CELLS or grid.cells[number].touched:
+                    factorise(gp, sheet.end, sheet.prior_variance)
+                    solve(gp, sheet.end)
+                    invert_tail(gp, sheet.targets, sheet.end)
+                    find_gradients(gp, sheet.targets, sheet.end)
+                    _write_surfels(grid, halo, gp, sheet)
+
+
+@inline
+def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
+    """One Newton step takes each target onto the zero set."""
+    first = grid.surfels[halo.numbers[halo.sources[sheet.targets]]]
+    set_vector(first.sheet_middle, sheet.middle)
+    set_vector(first.sheet_normal, sheet.normal)
+    between_frames = _variance_between_frames(grid, halo, sheet)
+    for label in range(sheet.targets, sheet.end):
+        number = halo.numbers[halo.sources[label]]
+        cell, surfel = grid.cells[number], grid.surfels[number]
+        is_faint = FAINT * sheet.usual_weight * gp.noise[label] > 1
+        if is_faint and abs(left_out_error(gp, label)) > STRAY and not cell.touched:
+            continue
+        prior_gradient = gradient_of(sheet.mean, column(gp.points, label))
+        gradient = plus(prior_gradient, column(gp.gradients, label))
+        slope, value = np.sqrt(dot(gradient, gradient)), mean_at_label(gp, label) - gp.values[label]
+        fitted = variance_at_label(gp, label, sheet.prior_variance)
+        if dot(gradient, sheet.normal) > 0.3 and abs(value) < MOST_MOVE * slope:
+            set_vector(surfel.normal, unit(gradient))
+        else:  # the sheet does not describe this cell, which stays as it was measured
+            slope, value, fitted = single(1), single(0), gp.noise[label] + value * value
+        position = along(vector(cell.position), vector(surfel.normal), -value / slope)
+        set_vector(surfel.position, position)
+        # An error that a frame's pixels share is not lessened by the neighbours, only by frames.
+        shared = SHARED_SCALE * between_frames / cell.frames + cell.pose_variance
+        surfel.variance = (
+            FITTED_SCALE * max(fitted, single(0)) / (slope * slope) + shared + LEAST_SIGMA**2
+        )
+        surfel.blur = between_frames
+        surfel.trust = single(MEMORY) if cell.touched else cell.frames
+
+
+@inline
+def _variance_between_frames(grid: Grid, halo: Halo, sheet: Sheet) -> float:
+    scatter = weight = single(0)
+    for label in range(sheet.targets, sheet.end):
+        cell = grid.cells[halo.numbers[halo.sources[label]]]
+        scatter, weight = scatter + cell.scatter, weight + cell.weight
+    return max(scatter / weight, single(0))

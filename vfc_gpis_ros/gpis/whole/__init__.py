@@ -1,1 +1,0 @@
-"""The whole shape: what was seen and felt, closed by one coarse GP."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled, cached and threaded; SIMD; and small vectors in registers."""

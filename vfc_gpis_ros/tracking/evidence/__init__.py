@@ -1,1 +1,0 @@
-"""What a view says about a pose: through the shape, the texture and the outline."""

@@ -1,0 +1,1 @@
+"""Which pixels of a view show the tracked object."""
