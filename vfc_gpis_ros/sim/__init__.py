@@ -20,12 +20,14 @@ from vfc_gpis_ros.sim.solids import (
     sphere,
     table,
 )
+from vfc_gpis_ros.sim.stereo import StereoCamera
 
 __all__ = [
     "Camera",
     "Finger",
     "Rendering",
     "Solid",
+    "StereoCamera",
     "Touch",
     "bowl",
     "box",

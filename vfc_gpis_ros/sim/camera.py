@@ -79,11 +79,15 @@ class Camera:
         _cast_rays(scene.parts, self.matrix, world_from_camera, depth, grey, part)
         if self.noise:
             axial, shot = self._rng.standard_normal((2, *shape), np.float32)
-            depth += (part >= 0) * self.depth_sigma(depth) * axial
+            depth = self._measured(depth, axial)
             grey += self.noise * _GREY_SIGMA * shot
         image = np.clip(grey + 0.5, 0, 255).astype(np.uint8)
         mask = (part >= 0) & (part < len(solid.parts.shape))
         return Rendering(depth, image, mask, self.matrix, world_from_camera)
+
+    def _measured(self, depth: DepthImage, white: Array) -> DepthImage:
+        """The true depth with this camera's errors, given this frame's unit white noise."""
+        return depth + (depth > 0) * self.depth_sigma(depth) * white
 
 
 @kernel
