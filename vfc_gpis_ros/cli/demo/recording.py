@@ -59,7 +59,7 @@ class Recording:
 
     def __init__(self, writer: BagWriter, seed: int) -> None:
         self._writer = writer
-        self._robot = Robot(SCENE, sim.Camera(seed=seed), _START, arm=Arm())
+        self._robot = Robot(SCENE, sim.StereoCamera(seed=seed), _START, arm=Arm())
         self._player = Player(SurfacePipeline, SurfaceSettings.from_values(SETTINGS), {}, _START)
         self._pipeline: Any = self._player.pipeline
         self._truth = SCENE.solid.surface_points(_TRUE_POINTS)
