@@ -23,7 +23,7 @@ bench: setup
 
 setup: $(VENV)/.ready
 
-$(VENV)/.ready: setup.py $(wildcard tools/install-*)
+$(VENV)/.ready: setup.py requirements.txt $(wildcard tools/install-*)
 	tools/install-environment $(VENV) $(PYTHON)
 	@touch $@
 

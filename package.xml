@@ -6,7 +6,7 @@
   <maintainer email="maintainers@users.noreply.vfcgpisros.example">vfc_gpis_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- numba, rosbags and threadpoolctl come from pip: see docs/install.md. -->
+  <!-- The rest of requirements.txt comes from pip: see docs/install.md. -->
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
@@ -17,6 +17,7 @@
 
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>

@@ -1,10 +1,13 @@
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NAME = "vfc_gpis_ros"
 X86_LINUX = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 ELSEWHERE = "sys_platform != 'linux' or platform_machine != 'x86_64'"
+LINES = Path("requirements.txt").read_text(encoding="utf-8").splitlines()
+REQUIREMENTS = [line.partition("#")[0].strip() for line in LINES]
 
 setup(
     name=NAME,
@@ -24,18 +27,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=[
-        "numpy>=1.21.5",
-        "scipy>=1.8",
-        "numba>=0.55.1",
-        "opencv-python-headless>=4.5.4.60",
-        "pillow>=9.0.1",
-        "rosbags>=0.11.0",
-        "ruamel.yaml>=0.17.16",
-        "matplotlib>=3.5.1",
-        "threadpoolctl>=3.8",  # 3.5 deadlocks with an import on another thread
-        "tqdm>=4.57",
-    ],
+    install_requires=[*filter(None, REQUIREMENTS), "opencv-python-headless>=4.5.4.60"],
     extras_require={
         # The CPU build is a third of the size, but exists for one platform only.
         "open3d": [f"open3d-cpu>=0.17; {X86_LINUX}", f"open3d>=0.17; {ELSEWHERE}"],
