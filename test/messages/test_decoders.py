@@ -71,7 +71,7 @@ def test_each_encoding_gives_the_same_picture(message):
 
 def test_a_picture_that_fills_ten_of_sixteen_bits_is_not_black():
     grey = images.read_grey(image(np.uint16([[0, 1023], [511, 0]]), "mono16"))
-    assert grey.tolist() == [[0, 255], [127, 0]]
+    assert grey.tolist() == [[32, 224], [127, 32]]
 
 
 def test_depth_with_no_return_is_zero():

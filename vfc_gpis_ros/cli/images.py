@@ -7,19 +7,14 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.messages.exposure import Exposure
 
 MAX_PIXELS = 100_000_000
 
 
-def read_grey(path: Path) -> Array:
-    """(H, W) uint8, upright by its EXIF tag. A deeper image is stretched over that range."""
-    image = _decoded(path, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
-    if image.dtype == np.uint8:
-        return image
-    levels = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-    # A few hot or dead pixels must not leave the rest with a handful of levels.
-    low, high = np.quantile(levels, [0.001, 0.999])
-    return ((levels - low) * (255 / (high - low or 1))).clip(0, 255).round().astype(np.uint8)
+def read_grey(path: Path, exposure: Exposure | None = None) -> Array:
+    """(H, W) uint8, upright by its EXIF tag. Pictures to be compared share one `exposure`."""
+    return (exposure or Exposure())(_decoded(path, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH))
 
 
 def read_mask(path: Path) -> Array:

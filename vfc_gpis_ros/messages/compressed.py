@@ -1,7 +1,11 @@
-"""The pixels of a CompressedImage: JPEG, PNG, TIFF, and image_transport's compressedDepth."""
+"""The pixels of a CompressedImage: JPEG, PNG, TIFF, and compressedDepth and zstd."""
 
+import gzip
 import struct
+import sys
+from importlib import import_module
 from io import BytesIO
+from types import ModuleType, SimpleNamespace
 
 import cv2
 import numpy as np
@@ -16,6 +20,13 @@ MAX_SIDE = 2**14
 _PNG = b"\x89PNG\r\n\x1a\n"
 _RVL_NIBBLES = 9  # enough for a run of MAX_PIXELS
 _DEPTH_HEADER = struct.Struct("<iff")  # a format number, and the a and b of depth = a / (value - b)
+_PACKED_HEADER = struct.Struct("<II?II")  # height, width, is_bigendian, step, encoding's length
+_MAX_PIXEL_BYTES = 16
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def zstd() -> ModuleType:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 def check_size(width: int, height: int) -> None:
@@ -24,6 +35,41 @@ def check_size(width: int, height: int) -> None:
             "too large",
             f"{width} x {height} is past the limit of {MAX_PIXELS} pixels, {MAX_SIDE} a side.",
         )
+
+
+def is_packed(image: Message) -> bool:
+    """Whether it holds a raw image's bytes, as on image_transport's /zstd topics."""
+    return getattr(image, "format", "").strip().lower() in ("zstd", "zlib")
+
+
+def unpacked_header(image: Message) -> Message:
+    """An Image's fields, with its data still compressed. They are empty if it is cut short."""
+    data, size = memoryview(image.data), _PACKED_HEADER.size
+    height, width, is_bigendian, step, length = _PACKED_HEADER.unpack(
+        bytes(data[:size]).ljust(size, b"\0")
+    )
+    return SimpleNamespace(
+        height=height,
+        width=width,
+        is_bigendian=is_bigendian,
+        step=step,
+        encoding=bytes(data[size : size + length][:32]).decode(errors="replace"),
+        data=data[size + length :],
+    )
+
+
+def unpack(image: Message) -> Message:
+    """The Image that was packed. Up to Kilted, the plugin that is named zstd writes gzip."""
+    raw = unpacked_header(image)
+    check_size(raw.width, raw.height)
+    size = raw.height * min(raw.step, raw.width * _MAX_PIXEL_BYTES + MAX_SIDE)
+    codec = zstd() if bytes(raw.data[:4]) == ZSTD_MAGIC else gzip
+    try:
+        with codec.open(BytesIO(raw.data)) as stream:
+            raw.data = stream.read(size + 1)  # on to the checksum, but never into gigabytes
+    except Exception as error:  # which, depends on the codec and the damage
+        raise Unusable("undecodable", "The zstd image is cut short or damaged.") from error
+    return raw
 
 
 def decompress(image: Message) -> Array:

@@ -6,7 +6,14 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, DepthImage
-from vfc_gpis_ros.messages.compressed import check_size, decompress
+from vfc_gpis_ros.messages.compressed import (
+    check_size,
+    decompress,
+    is_packed,
+    unpack,
+    unpacked_header,
+)
+from vfc_gpis_ros.messages.exposure import Exposure
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import IMAGE, Message, Stamp, build, header, serialise
 
@@ -32,6 +39,7 @@ _BY_CHANNELS = {1: "mono", 3: "bgr", 4: "bgra"}
 
 def encoding_of(image: Message) -> str:
     """The encoding in lower case. For a compressed image, the one it had before, if stated."""
+    image = unpacked_header(image) if is_packed(image) else image
     stated = image.format.split(";")[0] if hasattr(image, "format") else image.encoding
     return str(stated).strip().lower()
 
@@ -40,10 +48,12 @@ def read_pixels(image: Message) -> tuple[Array, str]:
     """The pixels, (H, W) or (H, W, C), perhaps read-only, and their layout, such as "rgb"."""
     if not hasattr(image, "format"):
         return _read_raw(image)
+    if is_packed(image):
+        return _read_raw(unpack(image))
     pixels = decompress(image)
     bayer = encoding_of(image)[: len("bayer_rggb")]
     if pixels.ndim == 2:
-        return pixels, bayer if bayer in _TO_BGR else "mono"
+        return pixels, bayer if bayer in _TO_BGR and pixels.dtype.kind == "u" else "mono"
     return pixels, _BY_CHANNELS.get(pixels.shape[2], "")
 
 
@@ -72,16 +82,17 @@ def read_depth(image: Message, unit: float = 0.0) -> DepthImage:
 def read_colour(image: Message) -> Array:
     """(H, W, 3) uint8, blue first."""
     pixels, layout = _read_picture(image)
-    return pixels if layout == "bgr" else cv2.cvtColor(pixels, _TO_BGR[layout])
+    colour = pixels if layout == "bgr" else cv2.cvtColor(pixels, _TO_BGR[layout])
+    return colour if colour.dtype == np.uint8 else Exposure()(colour)
 
 
-def read_grey(image: Message) -> Array:
-    """(H, W) uint8."""
+def read_grey(image: Message, exposure: Exposure | None = None) -> Array:
+    """(H, W) uint8. Frames that are to be compared share one `exposure`."""
     pixels, layout = _read_picture(image)
     if layout not in ("mono", "rgb", "bgr"):
         pixels = cv2.cvtColor(pixels, _TO_BGR[layout])
     order = cv2.COLOR_RGB2GRAY if layout == "rgb" else cv2.COLOR_BGR2GRAY
-    return pixels if layout == "mono" else cv2.cvtColor(pixels, order)
+    return (exposure or Exposure())(pixels if layout == "mono" else cv2.cvtColor(pixels, order))
 
 
 def read_mask(image: Message) -> Array:
@@ -101,18 +112,16 @@ def write_image(stamp: Stamp, frame: str, pixels: Array, encoding: str) -> bytes
 
 
 def _read_picture(image: Message) -> tuple[Array, str]:
-    """8-bit pixels, in a layout that OpenCV can convert."""
+    """Pixels, in a dtype and a layout that OpenCV can convert."""
     pixels, layout = read_pixels(image)
     height, width = pixels.shape[:2]
     if not layout or min(height, width) < 2 or (layout in _YUV and width % 2):
         raise Unusable(
             "malformed", f'A {width} x {height} image in "{encoding_of(image)}" is not a picture.'
         )
-    if pixels.dtype != np.uint8:
-        # Sensors fill any number of the bits, so the brightest pixel sets the scale.
-        with np.errstate(all="ignore"):
-            values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0).clip(0)
-            pixels = np.rint(values / (values.max() or 1) * 255).astype(np.uint8)
+    if pixels.dtype not in (np.uint8, np.uint16):
+        with np.errstate(over="ignore"):
+            pixels = pixels.astype(np.float32)
     return np.ascontiguousarray(pixels), layout
 
 
