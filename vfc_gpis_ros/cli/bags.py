@@ -1,17 +1,20 @@
 """Reading ROS 1 and ROS 2 bags, and writing ROS 2 ones."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rosbags import interfaces, rosbag2
 
+from vfc_gpis_ros.cli.bag_files import URI_MARKS, readable, storage_files
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.messages.compressed import ZSTD_MAGIC, zstd
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import TF, Message, Stamp, parse, typestore
 
 _OLD_TF = "tf/msg/tfMessage"  # the same layout, from before tf2
+_REPAIRS = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3 .recover"}
 
 
 class Record(NamedTuple):
@@ -30,40 +33,39 @@ class Bag:
             raise InputError(
                 f'There is no "{path}". Give a .bag, .mcap or .db3, or a bag\'s folder.'
             )
-        with self._reading():
-            if self._ros1:
-                from rosbags import rosbag1
-            self._reader: Any = (rosbag1 if self._ros1 else rosbag2).Reader(self.path)
-            self._reader.open()
-        self.start, self.end = self._reader.start_time, self._reader.end_time
         self.types: dict[str, str] = {}
         self.counts: dict[str, int] = {}
-        self._connections: dict[str, list[Any]] = {}
-        for each in sorted(self._reader.connections, key=lambda each: each.topic):
-            topic, kind = full_name(each.topic), TF if each.msgtype == _OLD_TF else each.msgtype
+        with ExitStack() as stack:
+            files = [(file, self._open(file, stack)) for file in storage_files(self.path)]
+            self._stack = stack.pop_all()
+        self._files = sorted(files, key=lambda each: each[1].start_time)
+        self.start = self._files[0][1].start_time
+        self.end = max(reader.end_time for _, reader in files)
+        connections = [each for _, reader in self._files for each in reader.connections]
+        for each in sorted(connections, key=lambda each: each.topic):
+            topic, kind = full_name(each.topic), _kind(each)
             if each.msgcount and self.types.setdefault(topic, kind) == kind:
                 self.counts[topic] = self.counts.get(topic, 0) + each.msgcount
-                self._connections.setdefault(topic, []).append(each)
         self._first: dict[str, Record | None] = {}
 
     def close(self) -> None:
-        self._reader.close()
+        self._stack.close()
 
     def records(
         self, topics: Collection[str], start: Stamp | None = None, stop: Stamp | None = None
     ) -> Iterator[Record]:
         """The messages on those of `topics` that the bag has, in order, read one at a time."""
-        connections = [each for topic in topics for each in self._connections.get(topic, ())]
-        if not connections:
-            return
-        with self._reading():
-            for connection, time, data in self._reader.messages(connections, start, stop):
-                topic = full_name(connection.topic)
-                try:
-                    content = parse(data, self.types[topic], self._ros1)
-                except Unusable as problem:
-                    content = problem
-                yield Record(time, topic, content)
+        wanted = {(topic, self.types.get(topic)) for topic in topics}
+        for file, reader in self._files:
+            connections = [
+                e for e in reader.connections if (full_name(e.topic), _kind(e)) in wanted
+            ]
+            if not connections:
+                continue
+            with _reading(file):
+                for connection, time, data in reader.messages(connections, start, stop):
+                    topic = full_name(connection.topic)
+                    yield Record(time, topic, self._parse(data, topic))
 
     def first(self, topic: str) -> Record | None:
         """The topic's first message that parses."""
@@ -74,29 +76,36 @@ class Bag:
             self._first[topic] = next(sound, None)
         return self._first[topic]
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _open(self, file: Path, stack: ExitStack) -> Any:
+        if self._ros1:
+            from rosbags import rosbag1
+        with _reading(file):
+            reader = rosbag1.Reader(file) if self._ros1 else rosbag2.Reader(readable(file, stack))
+            reader.open()
+        stack.callback(reader.close)
+        return reader
+
+    def _parse(self, data: bytes, topic: str) -> Message | Unusable:
+        """A bag may compress each message by itself. No CDR begins as zstd does."""
+        if not self._ros1 and data[:4] == ZSTD_MAGIC:
+            data = zstd().decompress(data)
         try:
-            yield
-        except MemoryError:
-            raise
-        except Exception as error:  # each storage and codec has errors of its own
-            repair = "`rosbag reindex`" if self._ros1 else "`ros2 bag reindex` or `mcap recover`"
-            raise InputError(
-                f'Cannot read "{self.path}" as a bag: {str(error).rstrip(".")}. If it was '
-                f"cut short, repair it with {repair}."
-            ) from error
+            return parse(data, self.types[topic], self._ros1)
+        except Unusable as problem:
+            return problem
 
 
 class BagWriter:
-    """A new ROS 2 bag, in MCAP."""
+    """A new ROS 2 bag, in SQLite, which is all that a stock Humble can play."""
 
     def __init__(self, path: Path) -> None:
         if path.exists():
             raise InputError(
                 f'"{path}" already exists. Remove it, or name a new folder for the bag.'
             )
-        self._writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP)
+        if URI_MARKS & set(str(path)):
+            raise InputError(f'SQLite would misread the name "{path}". Leave out any # ? and %.')
+        self._writer = rosbag2.Writer(path, version=8)  # Humble cannot parse version 9's QoS
         self._writer.open()
         self._connections: dict[str, Any] = {}
 
@@ -113,6 +122,24 @@ class BagWriter:
 
 def full_name(topic: str) -> str:
     return "/" + topic.lstrip("/")
+
+
+def _kind(connection: Any) -> str:
+    return TF if connection.msgtype == _OLD_TF else str(connection.msgtype)
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # each storage and codec has errors of its own
+        repair = _REPAIRS.get(file.suffix)
+        fix = f" If it was cut short, repair it with `{repair}`." if repair else ""
+        raise InputError(
+            f'Cannot read "{file}" as a bag: {str(error).rstrip(".")}.{fix}'
+        ) from error
 
 
 def _qos(latched: bool) -> interfaces.Qos:

@@ -61,7 +61,7 @@ def demonstrate(folder: Path, touches: int, seed: int) -> None:
 
 def _record(folder: Path, touches: int, seed: int) -> list[Stage]:
     bag = folder / BAG
-    if bag.is_dir() and {path.name for path in bag.iterdir()} <= {f"{BAG}.mcap", "metadata.yaml"}:
+    if bag.is_dir() and {path.stem for path in bag.iterdir()} <= {BAG, "metadata"}:
         shutil.rmtree(bag)  # an earlier run's
     YAML().dump({"/**/gpis": {"ros__parameters": SETTINGS}}, folder / PARAMS)
     with closing(BagWriter(bag)) as writer:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from vfc_gpis_ros.cli.bags import Bag, full_name
 from vfc_gpis_ros.cli.replay.params import Values
-from vfc_gpis_ros.cli.replay.topics import camera_info_for, frame_in, listing, role_of
+from vfc_gpis_ros.cli.replay.topics import TRANSPORT, camera_info_for, frame_in, listing, role_of
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.pipelines.advice import is_ours
 from vfc_gpis_ros.pipelines.settings import Settings
@@ -143,8 +143,11 @@ def _as_settings(roles: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...
 
 
 def _without_copies(topics: list[str]) -> list[str]:
-    """Leaves out image_transport's compressed copy of a topic that is there raw."""
-    return [topic for topic in topics if topic.rpartition("/compressed")[0] not in topics]
+    """One of image_transport's copies of each topic: the raw one, or else the first by name."""
+    copies: dict[str, str] = {}
+    for topic in sorted(topics):
+        copies.setdefault(TRANSPORT.sub("", topic), topic)
+    return list(copies.values())
 
 
 def _ask(what: str, candidates: list[str]) -> list[str]:

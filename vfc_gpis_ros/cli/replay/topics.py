@@ -12,7 +12,10 @@ _BY_TYPE = {
     "geometry_msgs/msg/WrenchStamped": "wrench",
     "geometry_msgs/msg/PointStamped": "contact_point",
 }
-_DEPTH_ENCODINGS = ("16uc1", "mono16", "32fc1", "64fc1")
+_DEPTH_ENCODINGS = ("16uc1", "32fc1", "64fc1")
+_DEPTH_WORDS = {"range", "distance", "tof"}
+_GEL_WORDS = {"gel", "gelsight", "digit", "tactile"}
+TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd|zlib)$")
 
 
 def role_of(bag: Bag, topic: str) -> str | None:
@@ -34,10 +37,15 @@ def role_of(bag: Bag, topic: str) -> str | None:
     if "mask" in words:
         return "mask"
     encoding = encoding_of(first.content)
-    is_depth = encoding in _DEPTH_ENCODINGS or (encoding == "png" and "depth" in words)
+    is_depth = {
+        "png": "depth" in words,
+        # A thermal or industrial camera's picture, unless a name says otherwise.
+        "mono16": "depth" in f"{topic} {frame_in(bag, topic)}".lower()
+        or bool(words & (_DEPTH_WORDS | _GEL_WORDS)),
+    }.get(encoding, encoding in _DEPTH_ENCODINGS)
     if not is_depth or words & {"ir", "infra", "infrared", "thermal", "mono", "confidence"}:
         return "image"
-    return "gel" if words & {"gel", "gelsight", "digit", "tactile"} else "depth"
+    return "gel" if words & _GEL_WORDS else "depth"
 
 
 def frame_in(bag: Bag, topic: str) -> str:
@@ -47,7 +55,7 @@ def frame_in(bag: Bag, topic: str) -> str:
 
 def camera_info_for(bag: Bag, image: str) -> str | None:
     """The nearest CameraInfo by name that is not plainly another camera's."""
-    folder = re.sub(r"/(compressed|compressedDepth)$", "", image).rpartition("/")[0]
+    folder = TRANSPORT.sub("", image).rpartition("/")[0]
     frame, best = frame_in(bag, image), (-1, False, "")
     for topic in (topic for topic, kind in bag.types.items() if kind == CAMERA_INFO):
         shared = posixpath.commonpath([topic, image]).rstrip("/").count("/")
