@@ -60,11 +60,45 @@ def test_a_long_table_is_read_past_its_odd_rows_and_names_a_bad_line(tmp_path):
         read_table(written(tmp_path, "a.csv", "\n".join(["note,x,y", *rows])), ("y", "x"))
 
 
+SPOTS = [[0.5, 2], [1.25, -3], [4, 8], [-1, 7], [2, 2]]  # their sums are 6.75 and 16
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Total,6.75,16",
+        "TOTAL:,7,",
+        "Grand total,6.8,16\nMean,1.35,3.2\nMax,4,8",
+        ",6.75,16",
+        "Итого,6.75,16",
+        ",Sum,16",
+    ],
+)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_row_of_totals_is_no_data(tmp_path, last, gaps):
+    rows = ["name,x,y", *(f"p,{x},{y}" for x, y in SPOTS), last]
+    table = read_table(written(tmp_path, "a.csv", "\n".join(rows)), "xy", gaps=gaps)
+    assert np.column_stack([table["x"], table["y"]]).tolist() == SPOTS
+
+
+def test_subtotals_far_down_a_table_are_no_data(tmp_path):
+    rows = [f"{k},{k % 7},{k}" for k in range(5000)]
+    rows.insert(4500, "Subtotal,1,2")
+    table = read_table(written(tmp_path, "a.csv", "\n".join(["id,x,y", *rows])), "xy")
+    assert table["y"].tolist() == list(range(5000))
+
+
+def test_data_that_is_like_a_total_is_kept(tmp_path):
+    cross = "x,y,filter\n1,0,mean\n-1,0,median\n0,1,none\n0,-1,mean\n0,0,max\n"
+    assert len(read_table(written(tmp_path, "a.csv", cross), "xy")["x"]) == 5
+    assert len(read_table(written(tmp_path, "a.csv", "x,y\n0,0\n1,0\n0,1\n1,1"), "xy")["x"]) == 4
+
+
 def test_a_hot_pixel_does_not_flatten_a_16_bit_image(tmp_path):
     image = np.tile(np.arange(1000, 1200, dtype=np.uint16), (100, 1))
     image[5, 5] = 65535
     cv2.imwrite(str(tmp_path / "a.png"), image)
-    assert read_grey(tmp_path / "a.png")[0] == pytest.approx(np.linspace(0, 255, 200), abs=2)
+    assert read_grey(tmp_path / "a.png")[0] == pytest.approx(np.linspace(31, 224, 200), abs=2)
 
 
 @pytest.mark.parametrize("background", [(0, 0, 0, 255), (255, 255, 255, 0)])

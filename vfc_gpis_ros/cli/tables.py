@@ -10,6 +10,7 @@ from typing import Any, TextIO, TypeAlias
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.cli.totals import ends_with_sum, has_label, is_summary
 from vfc_gpis_ros.errors import InputError
 
 Rows: TypeAlias = list[list[str]]
@@ -27,14 +28,17 @@ def read_table(
     """Each named column that the file has, as (N,) floats. Other columns are ignored.
 
     Names match in any case, with spaces or hyphens for underscores. A cell may be `nan`, but only
-    in an optional column, or with `gaps`, may it be empty, which gives NaN too.
+    in an optional column, or with `gaps`, may it be empty, which gives NaN too. Rows of totals
+    are left out.
     """
     with open_text(path) as file:
         line, delimiter, header = _find_header(path, file, required)
         names = [name for name in (*required, *optional) if name in header]
         columns = _Columns(path, header, delimiter, names, names if gaps else optional)
         batches = [columns.read(*each) for each in _batches(path, file, line, delimiter)]
-    return dict(zip(names, np.hstack([np.empty((len(names), 0)), *batches]), strict=True))
+    table = np.hstack([np.empty((len(names), 0)), *batches])
+    table = table[:, :-1] if ends_with_sum(table[: len(required)]) else table
+    return dict(zip(names, table, strict=True))
 
 
 def open_text(path: Path) -> TextIO:
@@ -58,12 +62,15 @@ class _Columns:
         self._places = {name: header.index(name) for name in names}
         self._may_end_early = delimiter != " "
         self._has_decimal_comma: bool | None = None
+        self._first_row: list[str] = []
 
     def read(self, line: int, rows: Rows) -> Array:
         """(columns, N), from the rows that follow `line`. Most batches need no tidying."""
         try:
             columns = list(zip(*rows, strict=True))
-            if len(columns) == self._width and self._has_decimal_comma is False:
+            others = (each for k, each in enumerate(columns) if k not in self._places.values())
+            is_plain = len(columns) == self._width and self._has_decimal_comma is False
+            if is_plain and not any(map(has_label, others)):
                 return np.array([list(map(float, columns[k])) for k in self._places.values()])
         except ValueError:
             pass
@@ -78,12 +85,15 @@ class _Columns:
         return np.reshape(numbers, (-1, len(self._places))).T
 
     def _tidied(self, line: int, rows: Rows) -> Iterator[tuple[int, list[str]]]:
-        """The line and the wanted cells of each row that is neither empty nor the header again."""
+        """The line and the wanted cells of each row but empty ones, totals and repeated headers."""
         for row in rows:
             line += 1 + (text := "".join(row)).count("\n")
             if not text.strip():
                 continue
             row += [""] * (self._width - len(row)) * self._may_end_early
+            if is_summary(row, self._first_row or row):
+                continue
+            self._first_row = self._first_row or row
             if len(row) < self._width or "".join(row[self._width :]).strip():
                 raise InputError(
                     f"{self._path}, line {line}: {len(row)} cells under a header of "
