@@ -2,8 +2,8 @@
   <arg name="params" default="$(find-pkg-share vfc_gpis_ros)/config/automatic.yaml" description="A parameter file"/>
   <arg name="world_frame" default="" description="The frame of the map, if not as in the parameter file"/>
   <arg name="resolution" default="" description="The cell size in metres, if not as in the parameter file"/>
-  <arg name="track" default="false" description="Whether the map is fixed to what vfc_node tracks"/>
-  <arg name="use_sim_time" default="false" description="Whether time comes from /clock"/>
+  <arg name="track" default="" description="Whether the map is fixed to what vfc_node tracks, if not as in the parameter file"/>
+  <arg name="use_sim_time" default="" description="Whether time comes from /clock, if not as in the parameter file"/>
   <arg name="rviz" default="false" description="Whether to open RViz"/>
   <arg name="points" default="points" description="PointCloud2 from a camera or lidar"/>
   <arg name="depth" default="depth/image" description="Depth Image or CompressedImage"/>
@@ -12,18 +12,18 @@
   <arg name="contacts" default="contacts" description="PointCloud2 of contacts"/>
   <arg name="wrench" default="wrench" description="WrenchStamped from a fingertip"/>
 
-  <!-- An argument that is left out must not override the file. XML has no optional parameter,
-       so its rule repeats the one for use_sim_time. -->
-  <let name="clock_rule" value="use_sim_time:=$(var use_sim_time)"/>
-  <let name="frame_rule" value="$(var clock_rule)"/>
-  <let name="frame_rule" value="world_frame:=$(var world_frame)" if="$(eval 'bool(&quot;$(var world_frame)&quot;)')"/>
-  <let name="resolution_rule" value="$(var clock_rule)"/>
-  <let name="resolution_rule" value="resolution:=$(var resolution)" if="$(eval 'bool(&quot;$(var resolution)&quot;)')"/>
-  <let name="track_rule" value="$(var clock_rule)"/>
-  <let name="track_rule" value="tracked:=true" if="$(var track)"/>
+  <!-- An argument that is left out must not override the file, and a missing file must not be
+       passed over with a warning. -->
+  <let name="given" value=""/>
+  <let name="given" value="$(var given) use_sim_time: $(var use_sim_time)," if="$(eval 'bool(&quot;$(var use_sim_time)&quot;)')"/>
+  <let name="given" value="$(var given) world_frame: $(var world_frame)," if="$(eval 'bool(&quot;$(var world_frame)&quot;)')"/>
+  <let name="given" value="$(var given) resolution: $(var resolution)," if="$(eval 'bool(&quot;$(var resolution)&quot;)')"/>
+  <let name="given" value="$(var given) tracked: $(var track)," if="$(eval 'bool(&quot;$(var track)&quot;)')"/>
+  <let name="params_exists" value="$(eval 'open(&quot;$(var params)&quot;).close()')"/>
 
-  <node pkg="vfc_gpis_ros" exec="gpis_node" name="gpis" output="screen"
-        ros_args="--params-file $(var params) -p $(var clock_rule) -p $(var frame_rule) -p $(var resolution_rule) -p $(var track_rule)">
+  <node pkg="vfc_gpis_ros" exec="gpis_node" name="gpis" output="screen">
+    <param from="$(var params)"/>
+    <param from="$(find-pkg-share vfc_gpis_ros)/launch/arguments.yaml.in" allow_substs="true"/>
     <remap from="points" to="$(var points)"/>
     <remap from="depth/image" to="$(var depth)"/>
     <remap from="depth/camera_info" to="$(var depth_info)"/>

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from rclpy.node import Node
 
 from vfc_gpis_ros.nodes.host import NodeHost
 from vfc_gpis_ros.nodes.sim_node import SimulationSettings
@@ -57,13 +58,43 @@ def test_a_launch_file_uses_what_exists(path, pipelines):
     for node in launch.findall("node[@pkg='vfc_gpis_ros']"):
         name = node.get("name")
         assert node.get("exec") == f"{name}_node"
-        given = {each.get("name") for each in node.iter("param")} | set(
-            re.findall(r"(\w+):=", text)
-        )
+        given = {each.get("name") for each in node.findall("param[@name]")}
+        given |= set(re.findall(r"given\) (\w+):", text))
         assert given <= {"use_sim_time", *(each.name for each in SETTINGS[name].describe())}
         if name in pipelines:
             inputs = {topic for each in pipelines[name].inputs for topic in each.topics}
             assert {each.get("from") for each in node.iter("remap")} <= inputs
+
+
+@pytest.mark.parametrize("given", ["", "resolution: 0.05,"])
+@pytest.mark.parametrize("name", ["gpis", "vfc", "rviz"])
+def test_only_arguments_that_are_given_beat_the_parameter_file(name, given, client, tmp_path):
+    """With the command line that launch_ros makes: a robot-wide rule, then each <param>."""
+    launch = ElementTree.parse(ROOT / f"launch/{name}.launch.xml").getroot()
+    for rule in launch.findall("let[@name='given'][@if]"):
+        argument = re.findall(r"\(var (\w+)\)", rule.get("if"))[0]
+        assert launch.find(f"arg[@name='{argument}']").get("default") == ""
+    files = {
+        "$(var params)": "/**: {ros__parameters: {resolution: 1, use_sim_time: true}}\n"
+        "/**/gpis: {ros__parameters: {resolution: 2}}",
+        "$(find-pkg-share vfc_gpis_ros)/launch/arguments.yaml.in": (
+            (ROOT / "launch/arguments.yaml.in").read_text().replace("$(var given)", given)
+        ),
+    }
+    words = ["--ros-args", "-p", "resolution:=3"]
+    for number, param in enumerate(launch.iter("param")):
+        (tmp_path / str(number)).write_text(files[param.get("from")])
+        words += ["--params-file", str(tmp_path / str(number))]
+    node = Node(
+        "gpis",
+        namespace="robot",
+        context=client.node.context,
+        cli_args=words,
+        automatically_declare_parameters_from_overrides=True,
+    )
+    client.callback(node.destroy_node)
+    assert node.get_parameter("resolution").value == (0.05 if given else 2)
+    assert node.get_parameter("use_sim_time").value is True
 
 
 def test_launch_files_connect_to_real_outputs_and_services(pipelines):

@@ -14,20 +14,24 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.pipelines.names import foreign_names
 from vfc_gpis_ros.pipelines.settings import Declared, Setting
 
 S = TypeVar("S", bound=Declared)
 
 
 def declare_settings(node: Node, settings_type: type[S]) -> S:
-    """Declare a parameter for each setting. InputError if a bad or unknown one was given."""
+    """Declare a parameter for each setting. InputError if one is bad or misspelt."""
     # rclpy ignores the names that it does not know, and has no public list of what was given.
     given = {
         name: _value(parameter)
         for name, parameter in node._parameter_overrides.items()
         if not node.has_parameter(name) and not name.startswith("qos_overrides.")
     }
-    settings = settings_type.from_values(given)
+    own = [each.name for each in settings_type.describe()]
+    if foreign := foreign_names(given, own):
+        node.get_logger().warning(f"Ignoring unknown parameters: {', '.join(foreign)}.")
+    settings = settings_type.from_values({name: given[name] for name in own if name in given})
     for each in settings.describe():
         value = getattr(settings, each.name)
         if each.is_list:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from ruamel.yaml import YAML, YAMLError
 
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.pipelines.names import foreign_names
 from vfc_gpis_ros.pipelines.settings import Settings, no_such_setting
 
 Values: TypeAlias = dict[str, dict[str, Any]]  # by node, then by setting
@@ -23,6 +24,12 @@ def read_values(
     sections = list(_sections(_load(path, f'"{path}"'), "")) if path else []
     if path and not any(node in nodes or "*" in node for node, _ in sections):
         raise InputError(f'"{path}" has no settings for {" or ".join(nodes)}.')
+    own = [each.name for kind in nodes.values() for each in kind.describe()]
+    for node, section in sections:
+        for name in foreign_names(section, own) if "*" in node else ():
+            del section[name]  # a robot's other nodes read this section too
+            if name not in _OF_ROS:
+                print(f'Ignoring the unknown parameter "{name}" in {path}.')
     sections.sort(key=lambda section: "*" not in section[0])
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
@@ -52,12 +59,12 @@ def _share_out(
             values[node][name] = value
 
 
-def _sections(tree: Any, key: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _sections(tree: Any, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each node's name, without its namespace, and its values. A bare mapping is for all."""
     if not isinstance(tree, dict):
         return
     if isinstance(tree.get(_SECTION), dict):
-        yield key.rpartition("/")[2] or "*", tree[_SECTION]
+        yield key.rpartition("/")[2] or "*", dict(tree[_SECTION])
     elif not key and not any(isinstance(each, dict) for each in tree.values()):
         yield "*", tree
     else:
