@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import closing
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -163,6 +164,7 @@ def test_another_cameras_calibration_is_never_borrowed(tmp_path, capsys):
     [
         "resolution: 2e-2",
         "/**: {ros__parameters: {resolution: 0.02, use_sim_time: true, keypoints: sift}}",
+        "/**: {ros__parameters: {resolution: 0.02, robot_name: r2, max_angle: 1}}",
         "/**/gpis: {ros__parameters: {resolution: 0.02}}\n/**: {ros__parameters: {resolution: 1}}",
         "arm: {gpis: {ros__parameters: {resolution: 0.02}}}\nrviz: {ros__parameters: {a: 1}}",
     ],
@@ -188,6 +190,7 @@ def test_a_parameter_file_may_have_any_layout_that_ros_takes(text, tmp_path):
         ("--track --mask missing.png", "missing.png"),
         ("--params missing.yaml", "missing.yaml"),
         ("--write-bag .", "already exists"),
+        ("--write-bag run#1", "SQLite"),
     ],
 )
 def test_a_failure_is_one_message_that_names_the_cause(options, cause, film, tmp_path, capsys):
@@ -213,6 +216,23 @@ def test_an_earlier_runs_files_do_not_pass_for_this_ones(film, tmp_path):
         == 0
     )
     assert not (tmp_path / "mesh.ply").exists() and (tmp_path / "motion.npz").exists()
+
+
+@pytest.mark.parametrize("fault", [None, KeyboardInterrupt, OSError(28, "No space left")])
+def test_a_run_that_fails_leaves_the_last_results(tmp_path, monkeypatch, fault):
+    bag, out = write_bag(tmp_path / "bag", SHAPES["clean cloud"].recording()), tmp_path / "out"
+    assert replay(bag, out) == 0
+    before = {each: each.read_bytes() for each in out.iterdir()}
+    with monkeypatch.context() as patch:
+        if fault:
+            patch.setattr("vfc_gpis_ros.cli.writers.write_report", Mock(side_effect=fault))
+            assert replay(bag, out, "--resolution", 0.02) != 0
+        else:
+            assert replay(bag, out, "--frame", "misspelt", "--write-bag", tmp_path / "shown") == 1
+            assert "misspelt" in read_summary(out / "failed")["error"]
+    assert {each: each.read_bytes() for each in out.iterdir() if each.name != "failed"} == before
+    assert replay(bag, out, "--write-bag", tmp_path / "shown") == 0
+    assert set(out.iterdir()) == set(before)
 
 
 def peak_bytes(*arguments):
@@ -242,7 +262,7 @@ def test_a_written_bag_is_streamed(tmp_path):
     bag = write_bag(tmp_path / "a", records)
     assert replay(bag, tmp_path, "--end", 0.2, "--write-bag", tmp_path / "b") == 0
     peak = peak_bytes(bag, tmp_path, "--write-bag", tmp_path / "c")
-    assert peak < (tmp_path / "c/c.mcap").stat().st_size / 3
+    assert peak < (tmp_path / "c/c.db3").stat().st_size / 3
 
 
 def test_tracking_gives_the_cameras_path_and_a_mesh_of_the_object_alone(tmp_path):

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,11 @@ MESH, MOTION, TRAJECTORY = "mesh.ply", "motion.npz", "trajectory.txt"
 LABELLED, FLOW, FLOW_PICTURE = "labelled.csv", "flow.npy", "flow.png"
 OVERLAYS = tuple(f"overlay_{number}.jpg" for number in range(6))
 REPORT, SUMMARY = "report.html", "summary.json"
+FAILED = "failed"  # the folder for a failed run's files, where an earlier run's results stand
+ERROR = "error"  # in a summary, why its run failed
 _NAMES = MESH, MOTION, TRAJECTORY, LABELLED, FLOW, FLOW_PICTURE, *OVERLAYS, REPORT, SUMMARY
 _OURS = "vfc_gpis_files"  # the summary's list of what its run wrote
+_DRAFT = ".vfc-gpis-draft"
 
 
 def check_folder(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
@@ -23,7 +28,7 @@ def check_folder(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
         raise InputError(f'"{nearest}" is a file. Give a folder as --out.')
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f'"{nearest}" is read-only. Choose another --out.')
-    read, earlier = {path.resolve() for path in inputs if path}, _earlier_files(folder)
+    read, earlier = {path.resolve() for path in inputs if path}, _summary(folder).get(_OURS, ())
     for path in (folder / name for name in _NAMES):
         if path.resolve() in read or (path.exists() and path.name not in earlier):
             raise InputError(
@@ -32,12 +37,44 @@ def check_folder(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
             )
 
 
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """An empty folder to write in. Only `publish` touches the earlier results, once all is done."""
+    draft = folder / _DRAFT
+    shutil.rmtree(draft, ignore_errors=True)  # a killed run's
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft)
+
+
+def publish(draft: Path) -> Path:
+    """Move a draft's files into their checked folder, and return where they are."""
+    folder, earlier = draft.parent, _summary(draft.parent)
+    if ERROR in _summary(draft) and earlier and ERROR not in earlier:
+        folder /= FAILED
+        check_folder(folder)
+        folder.mkdir(exist_ok=True)
+    elif ERROR in (outdated := _summary(folder / FAILED)):
+        for name in set(_NAMES) & set(outdated[_OURS]):
+            (folder / FAILED / name).unlink(missing_ok=True)
+        with suppress(OSError):  # the user has put something there
+            (folder / FAILED).rmdir()
+    _write(folder, {"unfinished": True, _OURS: _NAMES})
+    for name in _NAMES:
+        if (draft / name).exists():
+            (draft / name).replace(folder / name)
+        else:  # an earlier run's would pass for ours
+            (folder / name).unlink(missing_ok=True)
+    return folder
+
+
 def clear_folder(folder: Path) -> None:
     """Make a checked folder, or take out an earlier run's files, which would pass for ours."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in _NAMES:
-        (folder / name).unlink(missing_ok=True)
-    _write(folder, {"unfinished": True, _OURS: _NAMES})
+    with drafting(folder) as draft:
+        _write(draft, {"unfinished": True, _OURS: _NAMES})
+        publish(draft)
 
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
@@ -50,8 +87,10 @@ def _write(folder: Path, summary: Mapping[str, Any]) -> None:
     (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
-def _earlier_files(folder: Path) -> list[str]:
+def _summary(folder: Path) -> dict[str, Any]:
+    """That of the run whose files the folder holds. Empty if there is none."""
     try:
-        return list(json.loads((folder / SUMMARY).read_bytes())[_OURS])
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return {**summary, _OURS: list(summary[_OURS])}
     except (OSError, ValueError, LookupError, TypeError):
-        return []
+        return {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.cli.folder import FLOW, FLOW_PICTURE, LABELLED, check_folder, clear_folder
+from vfc_gpis_ros.cli.folder import FLOW, FLOW_PICTURE, LABELLED, check_folder, drafting, publish
 from vfc_gpis_ros.cli.match.inputs import Pair, read_pair
 from vfc_gpis_ros.cli.match.pictures import flow_colours, on_blank, side_by_side
 from vfc_gpis_ros.cli.results import Results
@@ -40,10 +40,11 @@ def match(options: argparse.Namespace) -> None:
     }
     overlay = side_by_side(field, *pair.images) if pair.images else on_blank(field)
 
-    clear_folder(options.out)
-    _write_labelled(options.out / LABELLED, field)
-    _write_flow(options.out, flow)
-    write_results(options.out, Results(summary, overlays=[(0, overlay)]))
+    with drafting(options.out) as draft:
+        _write_labelled(draft / LABELLED, field)
+        _write_flow(draft, flow)
+        write_results(draft, Results(summary, overlays=[(0, overlay)]))
+        publish(draft)
     print(_in_words(field), f"The results are in {options.out}.")
     if flow is None:
         print("No dense flow: the sources do not look like pixels. If they are, give --size W H.")

@@ -1,15 +1,17 @@
 """One replay, from the command's options to the files that it leaves."""
 
 import math
+import shutil
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vfc_gpis_ros.cli.bags import Bag, Record
-from vfc_gpis_ros.cli.folder import check_folder, clear_folder
+from vfc_gpis_ros.cli.folder import ERROR, check_folder, drafting, publish
 from vfc_gpis_ros.cli.images import read_mask
 from vfc_gpis_ros.cli.replay.collector import Collector
 from vfc_gpis_ros.cli.replay.playback import play
@@ -32,19 +34,36 @@ _HOW_TO_SET = "To change a setting, add --set NAME=VALUE."
 def replay(options: Namespace) -> Results:
     """Raises InputError, with the reason, if the bag's data gives no result."""
     check_folder(options.out)
-    with closing(Bag(options.bag)) as bag:
-        motion_settings, surface_settings, notes = choose_settings(bag, options)
-        span = _span(bag, options.start, options.end)
-        motion = _player(MotionPipeline, motion_settings, bag, span[0])
-        surface = _player(SurfacePipeline, surface_settings, bag, span[0])
-        if motion and options.mask:
-            mask = write_image(0, "", read_mask(options.mask) * np.uint8(255), "mono8")
-            motion.play([Record(span[0], PICK_TOPIC, parse(mask, IMAGE))])
-        with closing(Collector(options.out, span, motion, surface, options.write_bag)) as collector:
-            clear_folder(options.out)
-            with precompiling(*_warm_ups(motion, surface)):
-                play(bag, span, motion, surface, collector)
-                notes += _keep_surface(surface.pipeline, collector.results) if surface else []
+    if options.write_bag and options.out.resolve().is_relative_to(options.write_bag.resolve()):
+        raise InputError("--write-bag needs a folder of its own, beside --out or inside it.")
+    with closing(Bag(options.bag)) as bag, drafting(options.out) as draft:
+        results = _play(bag, options, draft)
+        write_results(draft, results)
+        folder = publish(draft)
+    summary = results.summary
+    if ERROR in summary:
+        if options.write_bag:  # it is this run's, and would bar the next try
+            shutil.rmtree(options.write_bag)
+        kept = f" The earlier results are kept, and this run's files are in {folder}."
+        raise InputError(summary[ERROR] + kept * (folder != options.out))
+    print(*summary["notes"], *_describe(summary), f"The results are in {folder}.", sep="\n")
+    return results
+
+
+def _play(bag: Bag, options: Namespace, folder: Path) -> Results:
+    motion_settings, surface_settings, notes = choose_settings(bag, options)
+    span = _span(bag, options.start, options.end)
+    motion = _player(MotionPipeline, motion_settings, bag, span[0])
+    surface = _player(SurfacePipeline, surface_settings, bag, span[0])
+    if motion and options.mask:
+        mask = write_image(0, "", read_mask(options.mask) * np.uint8(255), "mono8")
+        motion.play([Record(span[0], PICK_TOPIC, parse(mask, IMAGE))])
+    with (
+        closing(Collector(folder, span, motion, surface, options.write_bag)) as collector,
+        precompiling(*_warm_ups(motion, surface)),
+    ):
+        play(bag, span, motion, surface, collector)
+        notes += _keep_surface(surface.pipeline, collector.results) if surface else []
 
     results, fields = collector.results, collector.motion_file.count
     players = [each for each in (surface, motion) if each]
@@ -57,13 +76,11 @@ def replay(options: Namespace) -> Results:
         "notes": notes,
         "log": collector.log,
     }
-    write_results(options.out, results)
     if results.trajectory == []:
-        raise InputError(" ".join(["No frame was tracked.", *notes]))
-    if results.mesh is None and (surface or not fields):
+        results.summary[ERROR] = " ".join(["No frame was tracked.", *notes])
+    elif results.mesh is None and (surface or not fields):
         missing = "surface" if surface else "motion field"
-        raise InputError(" ".join([f"The bag gave no {missing}.", *notes, _HOW_TO_SET]))
-    print(*notes, *_describe(results.summary), f"The results are in {options.out}.", sep="\n")
+        results.summary[ERROR] = " ".join([f"The bag gave no {missing}.", *notes, _HOW_TO_SET])
     return results
 
 
