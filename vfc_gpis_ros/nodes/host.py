@@ -22,6 +22,7 @@ class NodeHost:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publishers: dict[str, Any] = {}
+        self._volatile_readers: dict[str, set[bytes]] = {}
 
     def advertise(self, outputs: Iterable[Output]) -> None:
         """Outputs whose message package is not installed, such as MoveIt's, have no readers."""
@@ -34,6 +35,19 @@ class NodeHost:
                 continue
             qos = latched if output.latched else _DEPTH
             self._publishers[output.topic] = self._node.create_publisher(kind, output.topic, qos)
+
+    def has_new_volatile_reader(self, topic: str) -> bool:
+        """Whether a reader that gets no latched message has come since the last call."""
+        if topic not in self._publishers:
+            return False
+        readers = self._node.get_subscriptions_info_by_topic(self.resolve(topic))
+        known = self._volatile_readers.get(topic, set())
+        self._volatile_readers[topic] = {
+            bytes(each.endpoint_gid)
+            for each in readers
+            if each.qos_profile.durability != DurabilityPolicy.TRANSIENT_LOCAL
+        }
+        return not self._volatile_readers[topic] <= known
 
     def now(self) -> float:
         return time.monotonic()

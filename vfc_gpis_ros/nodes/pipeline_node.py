@@ -47,7 +47,7 @@ def serve(pipeline_type: Any, node: Node, executor: Executor, stop: threading.Ev
         warmed = loaded_kernels()
         working = worker.submit(_work, pipeline, stop)
         try:
-            _receive(pipeline, node, executor, stop)
+            _receive(pipeline, host, node, executor, stop)
         finally:
             stop.set()
         working.result()
@@ -65,7 +65,9 @@ def _work(pipeline: Pipeline, stop: threading.Event) -> None:
         pipeline.finish()
 
 
-def _receive(pipeline: Pipeline, node: Node, executor: Executor, stop: threading.Event) -> None:
+def _receive(
+    pipeline: Pipeline, host: NodeHost, node: Node, executor: Executor, stop: threading.Event
+) -> None:
     for service in pipeline.services:
         _offer(service, pipeline, node, executor)
     subscribers = [
@@ -73,9 +75,14 @@ def _receive(pipeline: Pipeline, node: Node, executor: Executor, stop: threading
         for each in pipeline.inputs
         for topic in each.topics
     ]
+    resent = [each.topic for each in pipeline.outputs if each.resent]
+    missed: list[str] = []
     while not stop.is_set():
         for subscriber in subscribers:
             subscriber.follow()
+        for topic in missed:  # a round later, since DDS lists a reader before it has matched it
+            pipeline.resend(topic)
+        missed = [topic for topic in resent if host.has_new_volatile_reader(topic)]
         until = time.monotonic() + _FOLLOW_PERIOD
         while time.monotonic() < until:
             executor.spin_once(timeout_sec=_FOLLOW_PERIOD / 2)

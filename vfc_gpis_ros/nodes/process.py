@@ -15,13 +15,15 @@ from rclpy.signals import SignalHandlerOptions
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.nodes.dds import profile_variables
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
+    _SIGNALS.append(signal.SIGHUP)
 
 
 def run(name: str, serve: Callable[[Node, Executor, threading.Event], None]) -> None:
-    """Call `serve` with a new node, its executor, and an event that Ctrl-C or SIGTERM sets.
+    """Call `serve` with a new node, its executor, and an event that a signal to end sets.
 
-    rclpy's own handler would end ROS at once, before the last work is saved and logged. A
+    rclpy's own handler would end ROS at once, before the last work is saved and logged. An
     InputError from `serve` is the user's to mend: it is logged, and the exit status is 1.
     """
     stop = threading.Event()

@@ -114,6 +114,8 @@ class Pipeline(Generic[S]):
             self._answer(*self._calls.popleft())
         fault = self.inbox.attempt(self.tick)
         self.inbox.excuse(self.host.now() - paused_at)
+        if fault:
+            self.inbox.last_problem = self.host.now(), str(fault)
         if fault and str(fault) != self._last_fault:
             self._last_fault = str(fault)
             self.host.log("error", str(fault))
@@ -172,6 +174,9 @@ class Pipeline(Generic[S]):
     def tick(self) -> None:
         """Do what is due by the clock. Called at every step."""
 
+    def resend(self, topic: str) -> None:
+        """Have a `resent` output published again, although it is unchanged. From any thread."""
+
     def status(self) -> dict[str, Any]:
         """Numbers and short texts for /diagnostics and summary.json."""
         return {}
@@ -204,7 +209,8 @@ class Pipeline(Generic[S]):
     def _write_diagnostics(self) -> bytes:
         when, drop = self.inbox.last_problem
         advice = self.advice() if self._advising else []
-        problems = self.problems() + (advice or [drop] * (self.host.now() - when < _RECENT))
+        recent = [drop] * (self.host.now() - when < _RECENT)
+        problems = list(dict.fromkeys(self.problems() + (advice or recent)))
         summary = self.summary()
         summary["status"]["lag"] = round(self.inbox.lag, 3)
         return write_diagnostics(self.host.ros_time(), self.name, problems, summary)

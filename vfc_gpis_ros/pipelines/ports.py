@@ -41,6 +41,7 @@ class Output(NamedTuple):
     topic: str
     type: str
     latched: bool = True  # transient-local, so that an RViz opened later shows it
+    resent: bool = False  # sent again for each new reader that is not transient-local
 
 
 class Service(NamedTuple):

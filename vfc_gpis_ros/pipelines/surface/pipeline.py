@@ -14,7 +14,7 @@ from vfc_gpis_ros.pipelines.ports import Host, Output, Service
 from vfc_gpis_ros.pipelines.surface import crop, scans
 from vfc_gpis_ros.pipelines.surface.displays import Displays
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
-from vfc_gpis_ros.pipelines.surface.planning import Planning
+from vfc_gpis_ros.pipelines.surface.planning import OBSTACLE_TOPICS, Planning
 from vfc_gpis_ros.pipelines.surface.requests import Requests
 from vfc_gpis_ros.pipelines.surface.sensors import Sensors
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
@@ -42,7 +42,10 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             host,
             inputs=[*sensors.inputs, *self._fingers.inputs, *requests.inputs],
             outputs=[
-                *(Output(each.topic, each.type) for each in self._products),
+                *(
+                    Output(each.topic, each.type, resent=each.topic in OBSTACLE_TOPICS)
+                    for each in self._products
+                ),
                 *requests.outputs,
             ],
             services=[
@@ -85,13 +88,16 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         if not self.host.live:
             self._publish_changes()
 
+    def resend(self, topic: str) -> None:
+        self._published[topic] = 0
+
     def status(self) -> dict[str, Any]:
         surface = self.workspace.surface
         resolution = surface.resolution if surface else self.settings.resolution
         return {"world_frame": self.workspace.frame, "resolution": resolution}
 
     def problems(self) -> list[str]:
-        return self._fingers.problems()
+        return self._storage.problems() + self._fingers.problems()
 
     def advice(self) -> list[str]:
         return [] if self.has_output() else super().advice() + self._fingers.advice()

@@ -7,6 +7,9 @@ from vfc_gpis_ros.pipelines.surface.displays import Product
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
+# move_group subscribes volatile, so that after a restart it would miss what is latched.
+OBSTACLE_TOPICS = "~/planner_mesh", "collision_object"
+
 
 class Planning:
     def __init__(self, workspace: Workspace, settings: SurfaceSettings) -> None:
