@@ -151,6 +151,15 @@ def test_the_docs_hold_valid_settings_and_arguments():
         assert set(re.findall(r"(\w+):=", arguments)) <= arguments_of(ROOT / "launch" / name)
 
 
+def test_the_gazebo_recipe_takes_just_the_images_that_it_bridges():
+    recipe = (ROOT / "docs/recipes.md").read_text().partition("## Gazebo")[2].partition("\n## ")[0]
+    bridged = dict(re.findall(r"'(\S+)@sensor_msgs/msg/(\w+)", recipe))
+    taken = {name: bridged[topic] for name, topic in re.findall(r"(\w+):=(/\S+)", recipe)}
+    assert taken == dict.fromkeys(["depth", "image"], "Image") | dict.fromkeys(
+        ["depth_info", "camera_info"], "CameraInfo"
+    )
+
+
 def test_the_docs_name_every_topic_service_and_launch_file(pipelines):
     quoted = set(re.findall(r"`([^`\n]+)`", (ROOT / "docs/nodes.md").read_text()))
     names = {path.name for path in LAUNCH_FILES}.union(*map(arguments_of, LAUNCH_FILES))
