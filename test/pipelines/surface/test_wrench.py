@@ -17,10 +17,17 @@ def force_at(point, force):
     return np.r_[force, np.cross(point, force)]
 
 
-def feel(wrenches, rotations=None):
-    tip, rotations = Fingertip(CENTRE), [LEVEL] * len(wrenches) if rotations is None else rotations
-    readings = enumerate(zip(wrenches, rotations, strict=True))
-    return np.array([tip.feel(i / RATE, w, r, 1.0, 0.5) is not None for i, (w, r) in readings])
+def feel(wrenches, rotations=None, rate=RATE):
+    """Whether each reading is a contact. The last is repeated until all have been judged."""
+    tip, poses = Fingertip(CENTRE), np.tile(np.eye(4), (len(wrenches), 1, 1))
+    poses[:, :3, :3] = LEVEL if rotations is None else rotations
+    poses[:, :3, 3] = -poses[:, :3, :3] @ CENTRE  # the tip stays where it is
+    touching = np.zeros(len(wrenches) + rate, bool)
+    for count in range(len(wrenches) + rate // 10):
+        wrench, pose = (each[min(count, len(each) - 1)] for each in (wrenches, poses))
+        felt = tip.feel(count * 10**9 // rate, wrench, (pose, pose), 1.0, 0.5)
+        touching[[load.reading.stamp * rate // 10**9 for load in felt.touching]] = True
+    return touching[: len(wrenches)]
 
 
 def pressed(forces):
@@ -50,9 +57,7 @@ def test_a_slow_press_is_not_learnt_as_bias():
 
 
 def test_a_drifting_bias_is_no_contact():
-    tip = Fingertip(CENTRE)
-    drift = zip(np.arange(0, 1800, 0.1), pressed(np.linspace(0, 3, 18_000)), strict=True)
-    assert all(tip.feel(time, wrench, LEVEL, 1.0, 0.5) is None for time, wrench in drift)
+    assert not feel(pressed(np.linspace(0, 6, 1200)), rate=10).any()
 
 
 def test_strong_vibration_is_no_contact():
@@ -73,7 +78,7 @@ def test_a_real_drill_is_no_contact_and_hides_none(shared_data):
 def test_the_weight_of_a_turning_tool_is_no_contact_and_hides_none():
     wrenches, rotations = turning_tool(3000)
     wrenches[2500:2700, 0] += 2
-    touching = feel(wrenches, rotations)
+    touching = feel(wrenches, rotations, rate=RATE // 5)
     assert touching[2520:2700].all() and not touching[:2500].any() and not touching[2700:].any()
 
 

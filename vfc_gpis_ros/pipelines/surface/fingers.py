@@ -15,7 +15,6 @@ from vfc_gpis_ros.messages.wire import (
     CLOUD,
     IMAGES,
     POINT,
-    SECOND,
     WRENCH,
     Stamp,
     frame_name,
@@ -30,6 +29,7 @@ from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 from vfc_gpis_ros.pipelines.surface.wrench import Fingertip
 
 _FINGER_RESOLUTION, _GEL_RESOLUTION = 0.003, 0.0005  # where touch comes first and none is set
+_SWEEP_CELLS = 1.5  # a ball this wide holds a contact in its cell, however the two were merged
 
 
 class Fingers:
@@ -116,19 +116,16 @@ class Fingers:
         if (key := (received.place, frame)) not in self._tips:
             offsets = np.reshape(settings.fingertip_offset, (-1, 3))
             self._tips[key] = Fingertip(offsets[received.place % len(offsets)])
-        tip, stamp, begin = (
-            self._tips[key],
-            workspace.pipeline.stamp(received),
-            settings.contact_force,
-        )
-        load = tip.feel(
-            stamp / SECOND, wrench, upright[:3, :3], begin, settings.release_share * begin
-        )
-        if load is None:
-            self._pass(frame, transform(pose, tip.centre), stamp)
-        else:
-            normal = tip.normal(load, settings.fingertip_radius)[None]
-            self._touch(received, pose, tip.centre - settings.fingertip_radius * normal, normal)
+        tip, begin, radius = self._tips[key], settings.contact_force, settings.fingertip_radius
+        stamp, end = workspace.pipeline.stamp(received), settings.release_share * begin
+        felt = tip.feel(stamp, wrench, (pose, upright), begin, end)
+        for load in felt.free:
+            self._pass(frame, load.centre, load.reading.stamp)
+        if felt.mistaken:
+            with suppress(Unusable):  # then they never became contacts
+                self._take_back(tip.contacts(felt.mistaken, radius)[0], received)
+        if felt.touching:
+            self._touch(received, np.eye(4), *tip.contacts(felt.touching, radius))
 
     def _take_gel(self, received: Received) -> None:
         workspace, settings = self._workspace, self._workspace.settings
@@ -142,9 +139,20 @@ class Fingers:
             else settings.resolution or _GEL_RESOLUTION
         )
         gel = self._gels.setdefault(received.place, Gel())
-        found = gel.contacts(camera.undistort(depth), camera.matrix, settings.gel_indentation, size)
+        depth, indentation = camera.undistort(depth), settings.gel_indentation
         pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
-        self._touch(received, pose, *found, resolution=_GEL_RESOLUTION)
+        self._take_back(gel.mistaken(depth, pose, indentation), received)
+        found = gel.contacts(depth, camera.matrix, pose, indentation, size)
+        self._touch(received, np.eye(4), *found, resolution=_GEL_RESOLUTION)
+
+    def _take_back(self, contacts: Points, received: Received) -> None:
+        """What proves to be no contact is free space, which sweeps it away."""
+        workspace = self._workspace
+        if len(contacts) and workspace.surface:
+            reach = (
+                _SWEEP_CELLS * workspace.surface.resolution + 2 * workspace.settings.contact_sigma
+            )
+            workspace.edit(workspace.pipeline.stamp(received)).add_free_space(contacts, reach)
 
     def _touch(
         self,
