@@ -6,7 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array, CameraMatrix
+from vfc_gpis_ros.arrays import Array, CameraMatrix, Pose
+from vfc_gpis_ros.messages.lenses import ray_slopes
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import Message
 
@@ -23,11 +24,32 @@ class Camera(NamedTuple):
     centre: tuple[float, float]
     distortion: tuple[float, ...] = ()
     fisheye: bool = False
+    offset: tuple[float, float] = (0.0, 0.0)  # x and y in the optical frame, from P's last column
+    margins: tuple[int, int, int, int] = (
+        0,
+        0,
+        0,
+        0,
+    )  # that `undistort` adds: left, top, right, bottom
+
+    @property
+    def raw_matrix(self) -> CameraMatrix:
+        (fx, fy), (cx, cy) = self.focal, self.centre
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
 
     @property
     def matrix(self) -> CameraMatrix:
-        (fx, fy), (cx, cy) = self.focal, self.centre
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
+        """That of the undistorted image."""
+        matrix = self.raw_matrix
+        matrix[:2, 2] += self.margins[:2]
+        return matrix
+
+    @property
+    def optical_from_camera(self) -> Pose:
+        """A stereo pair's second camera shares the first one's frame, and stands beside it."""
+        pose = np.eye(4)
+        pose[:2, 3] = self.offset
+        return pose
 
     def undistort(self, image: Array, smooth: bool = False) -> Array:
         """The image as `matrix` alone would see it. Depth and masks must not be `smooth`ed."""
@@ -37,6 +59,18 @@ class Camera(NamedTuple):
             return self.undistort(image.view(np.uint8)).view(bool)
         method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
         return cv2.remap(image, *_source_pixels(self, image.shape[:2]), method)
+
+    def rays(self, shape: tuple[int, int]) -> Array:
+        """(H, W, 3) float32: the point at a depth of one for each pixel of a distorted image."""
+        return _rays(self._replace(margins=(0, 0, 0, 0)), shape)
+
+    def widened(self, shape: tuple[int, int]) -> "Camera":
+        """With the margins that hold every pixel of an image of this shape, once undistorted."""
+        return _widened(self, shape) if self.distortion else self
+
+    def undistorted_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
+        left, top, right, bottom = self.margins
+        return shape[0] + top + bottom, shape[1] + left + right
 
 
 def read_camera(info: Message, shape: tuple[int, ...], rectified: bool) -> Camera:
@@ -57,7 +91,7 @@ def read_camera(info: Message, shape: tuple[int, ...], rectified: bool) -> Camer
     focal = matrix.diagonal()[:2] * scale
     centre = (matrix[:2, 2] - corner + 0.5) * scale - 0.5
     camera = Camera((float(focal[0]), float(focal[1])), (float(centre[0]), float(centre[1])))
-    distortion = _array(info, "d")
+    camera, distortion = camera._replace(offset=_offset(info)), _array(info, "d")
     if rectified or not distortion.any():
         return camera
     fisheye = any(name in info.distortion_model.lower() for name in _FISHEYE_MODELS)
@@ -105,10 +139,35 @@ def _window(info: Message, shape: tuple[int, ...]) -> tuple[Array, Array]:
     )
 
 
+def _offset(info: Message) -> tuple[float, float]:
+    """P = K [I | -c] for a camera at c."""
+    projection = _array(info, "p").reshape(3, 4)
+    if not (_is_calibrated(projection[:, :3]) and (np.abs(projection[:2, 3]) < 1e7).all()):
+        return 0.0, 0.0
+    x, y = -projection[:2, 3] / projection.diagonal()[:2]
+    return float(x), float(y)
+
+
 @lru_cache(maxsize=8)
 def _source_pixels(camera: Camera, shape: tuple[int, int]) -> tuple[Array, Array]:
-    lens = cv2.fisheye if camera.fisheye else cv2
-    matrix, distortion = camera.matrix, np.array(camera.distortion)
+    lens, size = cv2.fisheye if camera.fisheye else cv2, camera.undistorted_shape(shape)[::-1]
     return lens.initUndistortRectifyMap(
-        matrix, distortion, np.eye(3), matrix, (shape[1], shape[0]), cv2.CV_32FC1
+        camera.raw_matrix, np.array(camera.distortion), np.eye(3), camera.matrix, size, cv2.CV_32FC1
     )
+
+
+@lru_cache(maxsize=8)
+def _rays(camera: Camera, shape: tuple[int, int]) -> Array:
+    with np.errstate(all="ignore"):
+        slopes = ray_slopes(camera.raw_matrix, np.array(camera.distortion), camera.fisheye, shape)
+    return np.dstack([slopes, np.ones(shape, np.float32)])
+
+
+@lru_cache(maxsize=8)
+def _widened(camera: Camera, shape: tuple[int, int]) -> Camera:
+    slopes = camera.rays(shape)[..., :2].reshape(-1, 2)
+    pixels = slopes[np.isfinite(slopes).all(axis=1)] * camera.focal + camera.centre
+    last = np.array(shape[::-1]) - 1
+    beyond = np.r_[-pixels.min(axis=0, initial=0), (pixels - last).max(axis=0, initial=0)]
+    left, top, right, bottom = (round(each) for each in beyond.tolist())
+    return camera._replace(margins=(left, top, right, bottom))

@@ -38,10 +38,17 @@ def read_columns(cloud: Message, names: Sequence[str]) -> Array:
         block = np.ndarray((*shape, len(names)), dtype, data, start, (*strides, dtype.itemsize))
     else:
         block = np.empty((*shape, len(names)), dtype)
-        for index, (kind, offset) in enumerate(layout):
+        for index, name in enumerate(names):
             with np.errstate(invalid="ignore"):  # a signalling NaN
-                block[..., index] = np.ndarray(shape, kind, data, offset, strides)
+                block[..., index] = read_field(cloud, name)
     return block.reshape(count, len(names))
+
+
+def read_field(cloud: Message, name: str) -> Array:
+    """(H, W): one field of a cloud that has points, as a view in its own type."""
+    data, (dtype, offset) = np.frombuffer(cloud.data, np.uint8), _locate(cloud, name)
+    strides = _row_step(cloud, data.size), cloud.point_step
+    return np.ndarray((cloud.height, cloud.width), dtype, data, offset, strides)
 
 
 def read_points(cloud: Message) -> Points:

@@ -2,7 +2,9 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,15 @@ _NORM_TOLERANCE = 0.05  # quaternions are often typed with two digits
 TIME_JUMP = SECOND  # a stamp this far behind its frame's newest means that time has restarted
 
 
+class Rank(IntEnum):
+    """Where a transform came from. Of two that place one frame, the lower counts."""
+
+    OWN = 1  # the TF topic in the data's namespace
+    GLOBAL = 2  # /tf
+    OTHER = 3  # another namespace's
+    POSE = 4  # a topic of poses
+
+
 class Link(NamedTuple):
     parent: str
     position: tuple[float, ...]
@@ -29,6 +40,7 @@ class Link(NamedTuple):
 @dataclass
 class _History:
     static: bool
+    rank: Rank
     stale: bool = False  # from before time restarted
     stamps: list[Stamp] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
@@ -45,13 +57,16 @@ class TransformBuffer:
         # The longest silence to interpolate across: for any frame, and for those named.
         self.max_gap: Stamp = HISTORY
         self.max_gaps: dict[str, Stamp] = {}
+        self.max_wait: Stamp = SECOND  # for which data may have waited, while TF went on
 
-    def add(self, message: Message, static: bool) -> None:
+    def add(self, message: Message, static: bool, rank: Rank = Rank.GLOBAL) -> None:
         """Take in a TFMessage. A bad transform raises Unusable, once the good ones are in."""
         refused = None
         for each in message.transforms:
             try:
-                self._insert(frame_name(each.child_frame_id), stamp_of(each), _read(each), static)
+                self.insert(
+                    frame_name(each.child_frame_id), stamp_of(each), _read(each), static, rank
+                )
             except Unusable as problem:
                 refused = problem
         if refused:
@@ -74,12 +89,31 @@ class TransformBuffer:
 
     def root(self, frame: str) -> str:
         """The top of the frame's tree. A frame that TF does not know is its own root."""
-        return self._ancestry(frame, 0)[-1]
+        return self.ancestry(frame, 0)[-1]
+
+    def children(self, rank: Rank | None = None) -> list[str]:
+        """The frames that have a parent, or those that have it from this rank."""
+        return [name for name, history in self._frames.items() if rank in (None, history.rank)]
+
+    def below(self, frame: str) -> list[str]:
+        """Its children, theirs, and so on."""
+        frames = self._frames if frame in self._parents else ()
+        return [name for name in frames if frame in self.ancestry(name, 0)[1:]]
+
+    def moves(self, frame: str) -> bool:
+        """Whether any link between the frame and its root is not static."""
+        return any(not self._frames[name].static for name in self.ancestry(frame, 0)[:-1])
+
+    def entries(self) -> Iterator[tuple[str, Stamp, Link, bool]]:
+        """All that it holds, as the arguments of `insert`."""
+        for child, history in self._frames.items():
+            for stamp, link in zip(history.stamps, history.links, strict=True):
+                yield child, stamp, link, history.static
 
     def lookup(self, target: str, source: str, stamp: Stamp) -> Pose:
         """`target_from_source`. Raises NotYet if it may still arrive, and Unusable if not."""
         target, source = frame_name(target), frame_name(source)
-        up, down = self._ancestry(source, stamp), self._ancestry(target, stamp)
+        up, down = self.ancestry(source, stamp), self.ancestry(target, stamp)
         if up[-1] != down[-1]:
             raise NotYet("no TF", self._explain_gap(target, source))
         while up and down and up[-1] == down[-1]:
@@ -89,12 +123,14 @@ class TransformBuffer:
             stamp = min((history.stamps[-1] for history in moving), default=0)
         return inverse(self._compose(down, stamp)) @ self._compose(up, stamp)
 
-    def _insert(self, child: str, stamp: Stamp, link: Link, static: bool) -> None:
-        if child in self.ignored:
-            return
+    def insert(
+        self, child: str, stamp: Stamp, link: Link, static: bool, rank: Rank = Rank.GLOBAL
+    ) -> None:
         history = self._frames.get(child)
+        if child in self.ignored or (history and history.rank < rank):
+            return
         if link.parent != self.parent(child):
-            if not child or not link.parent or child in self._ancestry(link.parent, 0):
+            if not child or not link.parent or child in self.ancestry(link.parent, 0):
                 raise Unusable(
                     "bad transform",
                     f'The transform "{link.parent}" -> "{child}" lacks a name or closes a loop.',
@@ -103,8 +139,8 @@ class TransformBuffer:
                 raise Unusable("too large", f"TF has passed the limit of {MAX_FRAMES} frames.")
             self._parents.add(link.parent)
         restarts = history and (history.stale or stamp < history.stamps[-1] - TIME_JUMP)
-        if history is None or static or history.static or restarts:
-            history = self._frames[child] = _History(static)
+        if history is None or static or history.static or restarts or history.rank != rank:
+            history = self._frames[child] = _History(static, rank)
         if stamp and not static:
             self.newest = stamp
         place = bisect_left(history.stamps, stamp)
@@ -114,7 +150,7 @@ class TransformBuffer:
         if (expired := max(expired, len(history.stamps) - MAX_SAMPLES)) > 0:
             del history.stamps[:expired], history.links[:expired]
 
-    def _ancestry(self, frame: str, stamp: Stamp) -> list[str]:
+    def ancestry(self, frame: str, stamp: Stamp = 0) -> list[str]:
         """The frame, its parent at that time, and so on up to the root."""
         chain = [frame]
         while history := self._frames.get(chain[-1]):
@@ -143,7 +179,7 @@ class TransformBuffer:
         if after < len(stamps) and stamps[after] == stamp:
             return links[after]
         if not 0 < after < len(stamps):
-            raise _outside_history(edge, stamp, stamps)
+            raise _outside_history(edge, stamp, stamps, self.max_wait)
         silence = stamps[after] - stamps[after - 1]
         if silence > self.max_gaps.get(frame, self.max_gap) and links[after - 1] != links[after]:
             raise Unusable(
@@ -169,7 +205,7 @@ class TransformBuffer:
         )
 
 
-def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp]) -> Unusable:
+def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp], max_wait: Stamp) -> Unusable:
     late = stamp > stamps[-1]
     gap = stamp - stamps[-1] if late else stamps[0] - stamp
     side = "after the newest" if late else "before the oldest"
@@ -182,8 +218,18 @@ def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp]) -> Unusable:
         )
     if late:
         return NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
+    if (lag := stamps[-1] - stamp) > max_wait + TIME_JUMP and gap > TIME_JUMP:
+        return lagging(lag)
     may_restart = stamp < stamps[-1] - TIME_JUMP
     return (NotYet if may_restart else Unusable)("before TF", f"{found} It is normal at a start.")
+
+
+def lagging(lag: Stamp) -> NotYet:
+    return NotYet(
+        "clocks differ",
+        f"The data is stamped {lag / SECOND:.1f} s behind TF. If its clock is slow, set that "
+        "right, or set restamp:=true. If the data really is that old, raise max_wait above that.",
+    )
 
 
 def read_pose(stamped: Message) -> Pose:
@@ -192,16 +238,22 @@ def read_pose(stamped: Message) -> Pose:
 
 
 def _read(stamped: Message) -> Link:
-    shift, turn = stamped.transform.translation, stamped.transform.rotation
+    moved = stamped.transform
+    return checked_link(
+        frame_of(stamped), stamped.child_frame_id, moved.translation, moved.rotation
+    )
+
+
+def checked_link(parent: str, child: str, shift: Message, turn: Message) -> Link:
     position, quaternion = (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
     norm = math.hypot(*quaternion)
     if not (math.hypot(*position) <= MAX_TRANSLATION and abs(norm - 1) <= _NORM_TOLERANCE):
         raise Unusable(
             "bad transform",
-            f'The transform "{frame_of(stamped)}" -> "{stamped.child_frame_id}" has translation '
+            f'The transform "{parent}" -> "{child}" has translation '
             f"{position} and rotation {quaternion}, which is not a pose. Fix its publisher.",
         )
-    return Link(frame_of(stamped), position, tuple(value / norm for value in quaternion))
+    return Link(parent, position, tuple(value / norm for value in quaternion))
 
 
 def _interpolate(first: Link, second: Link, share: float) -> Link:

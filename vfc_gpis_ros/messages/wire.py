@@ -23,6 +23,11 @@ MARKER = "visualization_msgs/msg/Marker"
 POINT = "geometry_msgs/msg/PointStamped"
 TF = "tf2_msgs/msg/TFMessage"
 WRENCH = "geometry_msgs/msg/WrenchStamped"
+POSES = (
+    "nav_msgs/msg/Odometry",
+    "geometry_msgs/msg/PoseStamped",
+    "geometry_msgs/msg/PoseWithCovarianceStamped",
+)
 IMAGES = IMAGE, COMPRESSED_IMAGE  # whatever reads one reads the other
 
 

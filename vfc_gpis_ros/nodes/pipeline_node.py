@@ -70,22 +70,29 @@ def _receive(
 ) -> None:
     for service in pipeline.services:
         _offer(service, pipeline, node, executor)
-    subscribers = [
-        Subscriber(node, each, topic, partial(pipeline.receive_bytes, each.role, topic))
-        for each in pipeline.inputs
-        for topic in each.topics
-    ]
+    subscribers: dict[tuple[str, str], Subscriber] = {}
     resent = [each.topic for each in pipeline.outputs if each.resent]
     missed: list[str] = []
     while not stop.is_set():
-        for subscriber in subscribers:
-            subscriber.follow()
+        _follow_inputs(pipeline, node, subscribers)
         for topic in missed:  # a round later, since DDS lists a reader before it has matched it
             pipeline.resend(topic)
         missed = [topic for topic in resent if host.has_new_volatile_reader(topic)]
         until = time.monotonic() + _FOLLOW_PERIOD
         while time.monotonic() < until:
             executor.spin_once(timeout_sec=_FOLLOW_PERIOD / 2)
+
+
+def _follow_inputs(
+    pipeline: Pipeline, node: Node, subscribers: dict[tuple[str, str], Subscriber]
+) -> None:
+    wanted = {(each.role, topic): each for each in pipeline.inputs for topic in each.topics}
+    for key in subscribers.keys() - wanted.keys():
+        subscribers.pop(key).close()
+    for key, each in wanted.items():
+        if key not in subscribers:
+            subscribers[key] = Subscriber(node, each, key[1], partial(pipeline.receive_bytes, *key))
+        subscribers[key].follow()
 
 
 def _offer(service: Service, pipeline: Pipeline, node: Node, executor: Executor) -> None:

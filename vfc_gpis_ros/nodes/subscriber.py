@@ -47,6 +47,10 @@ class Subscriber:
         for offer in self._offers - self._subscriptions.keys():
             self._subscriptions[offer] = self._subscribe(offer)
 
+    def close(self) -> None:
+        while self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.popitem()[1])
+
     def _to_match(self) -> set[_Offer]:
         """The strongest offer that every publisher meets; large messages need reliable delivery."""
         publishers = self._node.get_publishers_info_by_topic(self._name)

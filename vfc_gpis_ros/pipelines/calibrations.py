@@ -59,7 +59,12 @@ class Calibrations:
         """The camera that took an image of this shape."""
         by_name = bool(_RECTIFIED.search(self._host.resolve(image.topic)))
         rectified = by_name if settings.rectified == "by_name" else settings.rectified == "always"
-        return read_camera(self.info(image), shape, rectified)
+        info = self.info(image)
+        camera = read_camera(info, shape, rectified)
+        # P's offset is from the CameraInfo's frame. An image that names another is already there.
+        return (
+            camera if frame_of(info) in ("", self.frame(image)) else camera._replace(offset=(0, 0))
+        )
 
     def frame(self, image: Received) -> str:
         """The image's frame, or its CameraInfo's where it names none."""

@@ -54,17 +54,21 @@ class Inbox:
     """Messages wait here for what they need, then for their turn. Any thread may `put` one."""
 
     def __init__(self, inputs: Iterable[Input], host: Host) -> None:
-        self.streams = {
-            (each.role, topic): Stream(each, topic, place)
-            for each in inputs
-            for place, topic in enumerate(each.topics)
-        }
+        self.streams: dict[tuple[str, str], Stream] = {}
+        self.add(inputs)
         self.last_problem = (-float("inf"), "")  # when, and what
         self.lag = 0.0  # seconds from the arrival of the last job's message to its end
         self._host = host
         self._excused_until = -float("inf")  # as a stream's, after a pause that held them all up
         self._turns = itertools.count()
         self.lock = threading.RLock()
+
+    def add(self, inputs: Iterable[Input]) -> None:
+        self.streams = self.streams | {
+            (each.role, topic): Stream(each, topic, place)
+            for each in inputs
+            for place, topic in enumerate(each.topics)
+        }
 
     def put(self, role: str, topic: str, message: Message) -> None:
         stream, host, size = self.streams[role, topic], self._host, _size(message)

@@ -17,12 +17,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from vfc_gpis_ros.arrays import Pose
 from vfc_gpis_ros.jit.precompile import precompiling
-from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer
+from vfc_gpis_ros.messages.problems import NotYet, Unusable
+from vfc_gpis_ros.messages.tf import TIME_JUMP, TransformBuffer, lagging
 from vfc_gpis_ros.messages.wire import DIAGNOSTICS, SECOND, TF, Message, Stamp, parse, stamp_of
 from vfc_gpis_ros.pipelines.advice import why_nothing_appears
 from vfc_gpis_ros.pipelines.inbox import Inbox
 from vfc_gpis_ros.pipelines.ports import Host, Input, Output, Received, Service
+from vfc_gpis_ros.pipelines.pose_sources import PoseSources
 from vfc_gpis_ros.pipelines.settings import Settings
 from vfc_gpis_ros.pipelines.tally import write_diagnostics
 
@@ -54,13 +55,15 @@ class Pipeline(Generic[S]):
         self.tf = TransformBuffer()
         self.tf.max_gap = round(settings.max_tf_gap * SECOND)
         self._last_stamps: dict[str, Stamp] = {}
-        self.inputs = [
+        self._lagging: set[str] = set()  # topics whose first data was far older than all TF
+        self.poses = PoseSources(self.tf, settings, host)
+        self._inputs = [
             Input("tf_static", ("/tf_static",), (TF,), partial(self._add_tf, True), latched=True),
             Input("tf", ("/tf",), (TF,), partial(self._add_tf, False)),
             *inputs,
         ]
         self.outputs = [*outputs, Output("/diagnostics", DIAGNOSTICS, latched=False)]
-        self.inbox = Inbox(self.inputs, host)
+        self.inbox = Inbox(self._inputs, host)
         self._calls: deque[tuple[Callable[[], str], Future[Reply]]] = deque()
         self._woken = threading.Event()
         self._next_diagnostics, self._next_advice = -float("inf"), float("inf")
@@ -68,8 +71,17 @@ class Pipeline(Generic[S]):
 
     # What a host calls.
 
+    @property
+    def inputs(self) -> list[Input]:
+        """What to subscribe to now. Sources of poses come and go. Any thread may ask."""
+        found = [
+            each for each in self.poses.inputs if (each.role, *each.topics) in self.inbox.streams
+        ]
+        return self._inputs + found
+
     def start(self) -> None:
         """Get ready for data. Raises InputError if the settings cannot be met."""
+        self.inbox.add(self.poses.discover())
         if self.host.live:
             self.host.log("info", "Loading kernels. The first run compiles them, and takes longer.")
             warm_ups = self.warm_ups()
@@ -107,6 +119,9 @@ class Pipeline(Generic[S]):
     def step(self) -> bool:
         """Do what is due, and at most one slow job. False if there was no such job."""
         self._woken.clear()
+        if found := self.poses.discover():
+            self.inbox.add(found)
+        self.tf.max_wait = round(self.settings.max_wait * SECOND)
         self.inbox.admit(self.settings.max_wait)
         worked = self.inbox.work(self.settings.max_lag)
         paused_at = self.host.now()
@@ -163,7 +178,25 @@ class Pipeline(Generic[S]):
         if stamp < self._last_stamps.get(received.topic, 0) - TIME_JUMP:
             self.tf.restart_at(stamp)
         self._last_stamps[received.topic] = stamp
-        return self.tf.lookup(target, source, stamp)
+        self.poses.join_own(received)
+        try:
+            pose = self.tf.lookup(target, source, stamp)
+        except NotYet as problem:
+            if problem.reason == "clocks differ" and received.overdue:
+                self._lagging.add(received.topic)
+            if problem.reason != "no TF":
+                raise
+            self.poses.search()
+            self.poses.join_above(source, received, target)
+            pose = self.tf.lookup(target, source, stamp)
+        self.poses.relax()
+        if received.topic in self._lagging:
+            # TF's history comes to cover a slow clock's stamps, but with the wrong poses.
+            lag = min(self.tf.newest, received.ros_time) - stamp
+            if lag > self.tf.max_wait + TIME_JUMP:
+                raise Unusable("clocks differ", str(lagging(lag)))
+            self._lagging.remove(received.topic)
+        return pose
 
     # What a subclass overrides.
 

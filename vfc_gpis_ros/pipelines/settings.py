@@ -127,6 +127,14 @@ class Settings(Declared):
     max_tf_gap: float = setting(
         1.0, "The longest silence of a moving transform to interpolate across.", "s", (0, 10)
     )
+    pose_topics: tuple[str, ...] = setting(
+        (),
+        "Where to take the poses that `/tf` lacks: a TFMessage, Odometry, PoseStamped or "
+        "PoseWithCovarianceStamped topic. Empty: found by itself.",
+    )
+    pose_frame: str = setting(
+        "", "Whose pose `pose_topics` gives. Empty: an Odometry's child, or the sensor's TF root."
+    )
     restamp: bool = setting(
         False, "Place data by when it arrives, for a driver whose clock is not that of TF."
     )

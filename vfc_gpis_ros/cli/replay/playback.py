@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 
 from tqdm import tqdm
 
@@ -11,7 +10,7 @@ from vfc_gpis_ros.cli.bags import Bag, Record
 from vfc_gpis_ros.cli.replay.collector import Collector
 from vfc_gpis_ros.cli.replay.players import Player, Response
 from vfc_gpis_ros.messages.problems import Unusable
-from vfc_gpis_ros.messages.wire import CAMERA_INFO, SECOND, TF, Stamp, parse
+from vfc_gpis_ros.messages.wire import CAMERA_INFO, POSES, SECOND, TF, Stamp, parse
 
 _TF_MARGIN = SECOND  # data at the ends of a time range needs the transforms around it
 _AHEAD, _BYTES_AHEAD = 16, 2**25  # how far reading and motion may lead the surface
@@ -64,15 +63,15 @@ def _records(bag: Bag, span: tuple[Stamp, Stamp], topics: set[str]) -> Iterator[
             if start <= record.time < end:
                 bar.update((record.time - start) / SECOND - bar.n)
                 yield record
-            elif bag.types[record.topic] == TF:
+            elif bag.types[record.topic] in (TF, *POSES):
                 yield record
 
 
 def _preload_static_tf(bag: Bag, start: Stamp, players: list[Player]) -> None:
     """Static transforms hold from the start, however late they were recorded."""
-    records = [e for e in bag.records(["/tf_static"]) if not isinstance(e.content, Unusable)]
+    topics = sorted({topic for each in players for topic in each.static_topics})
+    records = [e for e in bag.records(topics) if not isinstance(e.content, Unusable)]
     later, earlier = ([e for e in records if (e.time < start) == side] for side in (False, True))
     for record in [*reversed(later), *earlier]:  # the one in force at the start goes in last
         for player in players:
-            with suppress(Unusable):
-                player.pipeline.tf.add(record.content, static=True)
+            player.preload(record)

@@ -1,6 +1,7 @@
 """A pipeline driven by a bag's clock, in the place of a node."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from vfc_gpis_ros.cli.bags import Record, full_name
@@ -8,7 +9,7 @@ from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
-from vfc_gpis_ros.pipelines.ports import Level, Output
+from vfc_gpis_ros.pipelines.ports import Level, Output, Received
 from vfc_gpis_ros.pipelines.settings import Settings
 
 
@@ -42,6 +43,7 @@ class Player:
         self.pipeline: Pipeline[Any] = kind(settings, self)
         self._outputs = {output.topic: output for output in self.pipeline.outputs}
         self._routes: dict[str, list[tuple[str, str]]] = {}
+        self.pipeline.start()
         for each in self.pipeline.inputs:
             for topic in each.topics:
                 kind_in_bag = types.get(self.resolve(topic), each.types[0])
@@ -50,11 +52,26 @@ class Player:
                         f"{topic} carries {kind_in_bag}, not {' or '.join(each.types)}."
                     )
                 self._routes.setdefault(self.resolve(topic), []).append((each.role, topic))
-        self.pipeline.start()
 
     @property
     def topics(self) -> set[str]:
         return set(self._routes)
+
+    @property
+    def static_topics(self) -> list[str]:
+        return [
+            self.resolve(t)
+            for each in self.pipeline.inputs
+            if each.role == "tf_static"
+            for t in each.topics
+        ]
+
+    def preload(self, record: Record) -> None:
+        """Take in a static transform ahead of its time, without counting it."""
+        for role, topic in self._routes.get(record.topic, ()):
+            received = Received(record.content, topic, 0, self.now(), self._time, 0)
+            with suppress(Unusable):
+                self.pipeline.inbox.streams[role, topic].input.handle(received)
 
     def play(self, records: Sequence[Record]) -> Response:
         for time, full_topic, content in records:

@@ -108,6 +108,9 @@ def _keep_surface(pipeline: Any, results: Results) -> list[str]:
     """Put the surface in the results, or return why there is no mesh."""
     if pipeline.workspace.is_empty:
         return []
+    for topic, tally in pipeline.summary()["inputs"].items():
+        if tally["dropped"].get("sensor moves", 0) > tally["used"]:
+            return [f"Most of {topic} has no pose.", tally["explanations"]["sensor moves"]]
     mesh = pipeline.displays.mesh()
     if not len(mesh.triangles):
         size = pipeline.workspace.surface.resolution

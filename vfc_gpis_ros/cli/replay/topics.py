@@ -6,11 +6,20 @@ import re
 from vfc_gpis_ros.cli.bags import Bag
 from vfc_gpis_ros.messages.clouds import field_names
 from vfc_gpis_ros.messages.images import encoding_of
-from vfc_gpis_ros.messages.wire import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
+from vfc_gpis_ros.messages.wire import (
+    CAMERA_INFO,
+    CLOUD,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    POSES,
+    TF,
+    frame_of,
+)
 
 _BY_TYPE = {
     "geometry_msgs/msg/WrenchStamped": "wrench",
     "geometry_msgs/msg/PointStamped": "contact_point",
+    **dict.fromkeys((TF, *POSES), "pose"),
 }
 _DEPTH_ENCODINGS = ("16uc1", "32fc1", "64fc1")
 _DEPTH_WORDS = {"range", "distance", "tof"}

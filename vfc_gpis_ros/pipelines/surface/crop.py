@@ -89,7 +89,7 @@ class Crop:
     def _find_table(self, scan: Scan, walls: Array) -> Array:
         """The largest plane in or round the box, level if any is. The mask may have hidden it."""
         settings, pose = self._workspace.settings, scan.map_from_sensor
-        points = scan.points(_PLANE_SAMPLES, among=np.ones_like(scan.mask))
+        points = scan.returns(_PLANE_SAMPLES)
         ranges = np.linalg.norm(points, axis=1)
         points = transform(pose, points[(ranges > 0) & (ranges <= settings.max_range)])
         if len(walls):

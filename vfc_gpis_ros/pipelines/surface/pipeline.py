@@ -11,7 +11,7 @@ from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
-from vfc_gpis_ros.pipelines.surface import crop, scans
+from vfc_gpis_ros.pipelines.surface import crop, deskew, misses, scans
 from vfc_gpis_ros.pipelines.surface.displays import Displays
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
 from vfc_gpis_ros.pipelines.surface.planning import OBSTACLE_TOPICS, Planning
@@ -68,7 +68,14 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         super().start()
 
     def warm_ups(self) -> Sequence[Callable[[], object]]:
-        return *gpis.WARM_UPS, scans.warm_up, crop.warm_up, meshes.warm_up
+        return (
+            *gpis.WARM_UPS,
+            scans.warm_up,
+            misses.warm_up,
+            deskew.warm_up,
+            crop.warm_up,
+            meshes.warm_up,
+        )
 
     def tick(self) -> None:
         self.workspace.follow_root()

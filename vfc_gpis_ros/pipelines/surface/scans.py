@@ -15,6 +15,7 @@ from vfc_gpis_ros.pipelines.surface.settings import MAX_RANGE
 
 _PINHOLE_SAMPLES, _MIN_PINHOLE_SAMPLES = 1500, 30
 _PINHOLE_TOLERANCE = 0.05  # pixels
+_MOST_OVERSAMPLED = 16
 _NEAR, _FAR = range(2)
 
 
@@ -28,12 +29,25 @@ class Scan(NamedTuple):
     too_near: int
     too_far: int
 
-    def points(self, most: int, among: Array | None = None) -> Points:
-        """Up to `most` of the points to fuse, or of those marked, in the sensor's frame."""
-        chosen = some_of(np.flatnonzero(self.mask if among is None else among), most)
+    def points(self, most: int) -> Points:
+        """Up to `most` of the points to fuse, in the sensor's frame."""
+        return self.at(some_of(np.flatnonzero(self.mask), most))
+
+    def returns(self, most: int) -> Points:
+        """About `most` of the returns, fused or not, at a cost that follows their number."""
+        rows, count = self.data.reshape(self.mask.size, -1 if self.mask.size else 1), most
+        while True:
+            places = subsample(len(rows), count)
+            places = places[rows[places].any(axis=1)]
+            if 2 * len(places) >= most or count >= len(rows):
+                return self.at(places)
+            count *= min(most // (len(places) + 1) + 1, _MOST_OVERSAMPLED)
+
+    def at(self, places: Array) -> Points:
+        """(..., 3) the points at these flat indices, in the sensor's frame."""
         if self.camera is None:
-            return self.data[chosen]
-        return points_at(self.data, self.camera, *np.divmod(chosen, self.data.shape[1]))
+            return self.data[places]
+        return points_at(self.data, self.camera, *np.divmod(places, self.data.shape[1]))
 
     def resolution(self) -> float:
         most = self.mask.size if self.camera is None else SAMPLES
@@ -62,17 +76,24 @@ def depth_scan(
 
 def cloud_scan(points: Points, height: int, pose: Pose, near: float, far: float) -> Scan:
     """A cloud that is a depth camera's grid becomes a depth image: its pixels have neighbours."""
-    if height > 1 and len(points):
-        for sensor_from_optical, ahead in (np.eye(4), 2), (BODY_FROM_OPTICAL, 0):
-            if (camera := _pinhole(points, height, sensor_from_optical)) is not None:
-                with np.errstate(all="ignore"):
-                    depth = points[:, ahead].astype(np.float32).reshape(height, -1)
-                return depth_scan(depth, camera, pose @ sensor_from_optical, near, far)
+    if found := camera_of(points, height):
+        camera, sensor_from_optical = found
+        with np.errstate(all="ignore"):
+            depth = points[:, sensor_from_optical[:, 2].argmax()].astype(np.float32)
+        return depth_scan(depth.reshape(height, -1), camera, pose @ sensor_from_optical, near, far)
     with np.errstate(invalid="ignore"):
         points = points.astype(np.float64, order="C")
     mask, counts = np.empty(len(points), bool), np.zeros(2, np.int64)
     _limit_cloud(points, near, far, mask, counts)
     return Scan(points, None, pose, mask, int(counts[_NEAR]), int(counts[_FAR]))
+
+
+def camera_of(points: Points, height: int) -> tuple[CameraMatrix, Pose] | None:
+    """The camera matrix and `sensor_from_optical`, if the cloud is a depth camera's grid."""
+    for sensor_from_optical in (np.eye(4), BODY_FROM_OPTICAL) if height > 1 and len(points) else ():
+        if (camera := _pinhole(points, height, sensor_from_optical)) is not None:
+            return camera, sensor_from_optical
+    return None
 
 
 def _pinhole(points: Points, height: int, sensor_from_optical: Pose) -> CameraMatrix | None:

@@ -13,10 +13,14 @@ from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
 from vfc_gpis_ros.messages.images import read_depth, read_pixels
 from vfc_gpis_ros.messages.problems import Unusable
+from vfc_gpis_ros.messages.sweeps import read_sweep
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
+from vfc_gpis_ros.pipelines.surface.deskew import Path, follow_sweep
 from vfc_gpis_ros.pipelines.surface.masks import Masks, fitted
+from vfc_gpis_ros.pipelines.surface.misses import Misses
+from vfc_gpis_ros.pipelines.surface.origins import Origins
 from vfc_gpis_ros.pipelines.surface.scans import Scan, cloud_scan, depth_scan
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.workspace import UNNAMED_FRAME, Workspace
@@ -25,7 +29,7 @@ from vfc_gpis_ros.pipelines.surface.workspace import UNNAMED_FRAME, Workspace
 Cut: TypeAlias = Callable[[Scan], Array]
 Filter: TypeAlias = Callable[[Received], Cut | None]
 
-_FIXED_FRAMES = ("earth", "map", "odom", "world")  # REP 105: no sensor sits at their origin
+_MOST_GROWTH = 1.25  # of an image as it is undistorted. A wider lens's pixels are fused as a cloud
 
 
 class Sensors:
@@ -34,6 +38,7 @@ class Sensors:
         self._workspace = workspace
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
         self._masks = Masks(workspace.pipeline, settings.mask_topics)
+        self._origins, self._misses = Origins(workspace), Misses(workspace)
         self._track = 0
         sensor = partial(Input, frames=True, sensor=True)
         self.inputs = [
@@ -49,45 +54,67 @@ class Sensors:
         pose = self._workspace.map_from(frame, received)
         sensor = len(self._workspace.settings.points_topics) + received.place
         read = partial(self._read_depth, received, pose, mask)
-        return self._fusion(received, sensor, frame, mask, read)
+        return self._fusion(received, sensor, frame, mask, read, self._take_depth)
 
     def _take_cloud(self, received: Received) -> Work:
-        frames, frame = self._workspace.settings.sensor_frame, frame_of(received.message)
-        origin = frame_name(frames[received.place]) if frames else ""
-        if not origin and frame.rpartition("/")[2] in _FIXED_FRAMES:
-            raise Unusable(
-                "no sensor frame",
-                f'The cloud is in the fixed frame "{frame}", so where its rays start is unknown. '
-                "Set sensor_frame to the sensor's frame, or use the driver's own topic.",
-            )
-        mask, pose = self._masks.find(received), self._workspace.map_from(origin or frame, received)
-        moved = inverse(pose) @ self._workspace.map_from(frame, received) if origin else None
-        read = partial(self._read_cloud, received.message, pose, moved, mask)
-        return self._fusion(received, received.place, origin or frame, mask, read)
+        workspace, cloud = self._workspace, received.message
+        frames, frame = workspace.settings.sensor_frame, frame_of(cloud)
+        mask, pose = self._masks.find(received), workspace.map_from(frame, received)
+        origin = (frame_name(frames[received.place]) if frames else "") or self._origins.find(
+            received
+        )
+        sweep = read_sweep(cloud) if workspace.settings.deskew else None
+        path = sweep and follow_sweep(
+            workspace, frame or UNNAMED_FRAME, workspace.pipeline.stamp(received), sweep
+        )
+        moved = None
+        if origin and origin != frame:
+            workspace.pipeline.poses.join_below(frame)
+            moved = inverse(workspace.map_from(origin, received)) @ pose
+        read = partial(self._read_cloud, received, pose, moved, path, mask)
+        return self._fusion(received, received.place, origin or frame, mask, read, self._take_cloud)
 
     def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> Scan:
         settings = self._workspace.settings
         depth = read_depth(received.message, settings.depth_unit)
-        camera = self._calibrations.camera(received, depth.shape, settings)
+        camera = self._calibrations.camera(received, depth.shape, settings).widened(depth.shape)
         pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
-        limits = settings.min_range, settings.max_range
-        scan = depth_scan(
-            np.ascontiguousarray(camera.undistort(depth)), camera.matrix, pose, *limits
-        )
-        if mask is not None:
-            scan.mask[...] &= camera.undistort(fitted(mask, depth.shape))
+        placed = pose @ camera.optical_from_camera, settings.min_range, settings.max_range
+        marked = None if mask is None else fitted(mask, depth.shape)
+        if np.prod(camera.undistorted_shape(depth.shape), dtype=float) > _MOST_GROWTH * depth.size:
+            with np.errstate(all="ignore"):
+                points = camera.rays(depth.shape) * depth[..., None]
+            scan = cloud_scan(points.reshape(-1, 3), 1, *placed)
+        else:
+            scan = depth_scan(np.ascontiguousarray(camera.undistort(depth)), camera.matrix, *placed)
+            marked = None if marked is None else camera.undistort(marked)
+        self._misses.remove(received.topic, scan)
+        if marked is not None:
+            scan.mask[...] &= marked.reshape(scan.mask.shape)
         return scan
 
     def _read_cloud(
-        self, cloud: Message, pose: Pose, sensor_from_cloud: Pose | None, mask: Message | None
+        self,
+        received: Received,
+        pose: Pose,
+        sensor_from_cloud: Pose | None,
+        path: Path | None,
+        mask: Message | None,
     ) -> Scan:
-        settings, points = self._workspace.settings, read_columns(cloud, "xyz")
+        """`pose` and `path` are those of the cloud's own frame."""
+        settings, cloud = self._workspace.settings, received.message
+        points, pose = read_columns(cloud, "xyz"), path.middle if path else pose
         with np.errstate(all="ignore"):
             if settings.cloud_unit != 1:
                 points = points * settings.cloud_unit
             if sensor_from_cloud is not None:
                 points = transform(sensor_from_cloud, points) * points.any(axis=1, keepdims=True)
-        scan = cloud_scan(points, cloud.height, pose, settings.min_range, settings.max_range)
+                pose = pose @ inverse(sensor_from_cloud)
+        height = 1 if path else cloud.height
+        scan = cloud_scan(points, height, pose, settings.min_range, settings.max_range)
+        self._misses.remove(received.topic, scan)
+        if path:
+            path.deskew(scan.data, scan.map_from_sensor)
         if mask is not None and len(points):
             scan.mask[...] &= fitted(mask, (cloud.height, cloud.width)).reshape(scan.mask.shape)
         return scan
@@ -99,16 +126,19 @@ class Sensors:
         frame: str,
         mask: Message | None,
         read: Callable[[], Scan],
+        take: Callable[[Received], Work],
     ) -> Work:
-        workspace = self._workspace
+        """The slow part. If the world's frame has changed by then, `take` places the data again."""
+        workspace, frame = self._workspace, frame or UNNAMED_FRAME
         cuts = [cut for each in self.filters if (cut := each(received))]
-        world, placed_by_tf = workspace.frame, (frame or UNNAMED_FRAME) != workspace.frame
-        restarts = workspace.restarts
+        world = workspace.frame
 
         def fuse() -> None:
-            if workspace.frame != world and workspace.restarts != restarts:
-                raise Unusable("before TF", "It was placed before the rest of the TF tree came.")
-            scan = read()
+            if workspace.frame == world:
+                scan = read()
+                workspace.check_stillness(frame, scan, received)
+            if workspace.frame != world:
+                return take(received)()
             if workspace.settings.tracked:
                 self._follow_track(mask)
             had_returns = bool(scan.mask.any())
@@ -119,7 +149,7 @@ class Sensors:
                 raise _why_nothing_is_left(
                     scan, had_returns or mask is not None, workspace.settings
                 )
-            self._add(scan, received, sensor, placed_by_tf)
+            return self._add(scan, received, sensor, placed_by_tf=frame != world)
 
         return fuse
 

@@ -74,7 +74,17 @@ class SensorSettings(CameraSettings):
     )
     sensor_frame: tuple[str, ...] = setting(
         (),
-        "Where the rays start, if a cloud was moved out of its sensor's frame. One for each topic.",
+        "Where the rays start, if a cloud was moved out of its sensor's frame. One for each topic. "
+        "Empty: judged by the TF tree and the data.",
+    )
+    deskew: bool = setting(
+        True,
+        "Place each point of a cloud by TF at its own time, if it has one. False for a cloud that "
+        "is already deskewed.",
+        live=True,
+    )
+    trust_tf: bool = setting(
+        False, "Fuse a sensor that TF shows at rest, even if its frames show it moving.", live=True
     )
     cloud_unit: float = setting(
         1.0, "The length of one unit in a cloud's `x y z`.", "m", (1e-6, 1), live=True

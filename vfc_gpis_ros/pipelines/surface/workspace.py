@@ -1,5 +1,8 @@
 """The surface that a pipeline builds, and where it stands in the world."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 
 from vfc_gpis_ros import gpis
@@ -10,8 +13,9 @@ from vfc_gpis_ros.messages.tf import TIME_JUMP
 from vfc_gpis_ros.messages.wire import Stamp, frame_name
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
+from vfc_gpis_ros.pipelines.surface.scans import Scan
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
-from vfc_gpis_ros.pipelines.surface.stillness import Stillness
+from vfc_gpis_ros.pipelines.surface.stillness import Stillness, Watch
 
 MEGABYTE = 2**20
 UNNAMED_FRAME = "unnamed"
@@ -43,6 +47,9 @@ class Workspace:
     def map_from(self, frame: str, received: Received) -> Pose:
         """Where a sensor's frame was when it took the data. In a handler, this waits for TF."""
         frame = frame or UNNAMED_FRAME
+        if not self.settings.world_frame:
+            self.pipeline.poses.join_own(received)
+            self.pipeline.poses.join_above(frame, received)
         if not self.frame:
             self._choose_frame(frame, received)
         self.follow_root()
@@ -84,9 +91,12 @@ class Workspace:
         tf, old = self.pipeline.tf, self.frame
         if self.settings.world_frame or tf.parent(old) is None:
             return
-        try:
-            root_from_old = tf.lookup(tf.root(old), old, 0)
-        except Unusable:  # the new links do not yet overlap in time
+        root_from_old = None
+        # A sensor that has been seen to move left the map where it last stood still.
+        for stamp in (0, self.stamp) if self.stillness.saw_motion else (0,):
+            with suppress(Unusable):
+                root_from_old = tf.lookup(tf.root(old), old, stamp)
+        if root_from_old is None:  # the new links do not yet overlap in time
             return
         self.frame = tf.root(old)
         found = f'"{old}" now hangs under "{self.frame}" in TF'
@@ -100,6 +110,45 @@ class Workspace:
             outcome = f'so the map is pinned in "{self.frame}" where it now stands.'
         self.pipeline.host.log("info", f"{found}, {outcome}")
 
+    def check_stillness(self, frame: str, scan: Scan, received: Received) -> None:
+        """Raises Unusable if the sensor has moved while TF says not, unless its poses turn up."""
+        settings, pipeline, topic = self.settings, self.pipeline, received.topic
+        if settings.tracked or settings.trust_tf:
+            return
+        cell = self.surface.resolution if self.surface else 0.0
+        if not self.stillness.has_moved(topic, scan, pipeline.stamp(received), cell):
+            return
+        pipeline.poses.search()
+        if not settings.world_frame:
+            old = self.frame
+            pipeline.poses.join_above(frame, received, moves=True)
+            if pipeline.tf.parent(old) is None:
+                self._try_unnamed_poses(frame, scan, self.stillness.watches[topic], cell)
+            self.follow_root()
+            if self.frame != old:
+                return
+        raise Unusable(
+            "sensor moves",
+            f'Its frames show that "{frame}" moves, but in "{self.frame}" it has no changing pose. '
+            "Publish one in TF, an Odometry or a PoseStamped, and leave world_frame unset or name "
+            "that pose's frame. Or track the scene, with --track or tracking.launch.xml. If it is "
+            "the whole scene that moves, set trust_tf:=true.",
+        )
+
+    def _try_unnamed_poses(self, frame: str, scan: Scan, watch: Watch, cell: float) -> None:
+        """A PoseStamped does not say whose it is. Try it as each frame from the root down."""
+        tf, poses = self.pipeline.tf, self.pipeline.poses
+        bodies = [each for each in reversed(tf.ancestry(frame)) if not tf.moves(each)]
+        mounts = {b: inverse(self.map_from_at(b, 0)) @ scan.map_from_sensor for b in bodies}
+        sources = poses.unnamed(frame)
+        paths = {
+            (place, body): partial(source.pose, mount)
+            for place, source in enumerate(sources)
+            for body, mount in mounts.items()
+        }
+        if found := watch.explain(paths, scan, cell):
+            poses.join_as(sources[found[0]], found[1])
+
     def _choose_frame(self, frame: str, received: Received) -> None:
         tf = self.pipeline.tf
         if not received.overdue:
@@ -107,6 +156,7 @@ class Workspace:
                 "TF settling", "The first data waits for TF. Set world_frame to skip that."
             )
         if not tf.is_empty and not tf.knows(frame):
+            self.pipeline.poses.search()
             raise NotYet(
                 "no TF",
                 f'TF has no "{frame}", so the sensor cannot be placed. Publish its pose, or if it '
