@@ -64,10 +64,22 @@ def test_shades_hold_while_the_camera_pans_and_something_hot_comes_by():
         assert np.array_equal(exposure(frame)[60:, : 200 - shift], first[60:, shift:])
 
 
-def test_the_curve_follows_a_drift_and_the_lights_going_on():
+@pytest.mark.parametrize(
+    "frame",
+    [lambda k: thermal(SCENE) + np.uint16(5 * k), lambda k: np.uint8(SCENE * 0.98**k)],
+    ids=["drift", "dusk"],
+)
+def test_the_curve_follows_a_slow_change_without_a_jump(frame):
     exposure = Exposure()
-    for drift in range(0, 3000, 50):
-        grey = exposure(thermal(SCENE) + np.uint16(drift))
-        assert np.corrcoef(grey.ravel(), SCENE.ravel())[0, 1] > 0.97
+    greys = np.array([exposure(frame(k)) for k in range(140)], float)
+    assert np.abs(np.diff(greys, axis=0)).mean(axis=(1, 2)).max() < 7
+    assert min(np.corrcoef(each.ravel(), SCENE.ravel())[0, 1] for each in greys) > 0.97
+    assert greys[-1].std() > 14
+
+
+def test_the_curve_follows_a_sudden_change_at_once():
+    exposure = Exposure()
+    before = exposure(thermal(SCENE))
+    assert np.array_equal(exposure(thermal(SCENE) + np.uint16(3000)), before)
     assert exposure(np.uint8(SCENE / 16)).std() > 30
     assert np.array_equal(exposure(np.uint8(SCENE)), np.uint8(SCENE))

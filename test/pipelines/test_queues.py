@@ -9,6 +9,7 @@ import pytest
 from drivers import START, cloud, tf
 from rig import Rig
 
+from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages import wire
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.pipelines import inbox
@@ -194,7 +195,7 @@ def test_a_dropped_message_is_freed_without_the_garbage_collector():
 def test_a_service_answers_with_its_result_or_its_error():
     rig = placed()
     assert rig.call("~/do") == (True, "Done.")
-    rig.pipeline.fault = ValueError("No.")
+    rig.pipeline.fault = InputError("No.")
     assert rig.call("~/do") == (False, "No.")
 
 

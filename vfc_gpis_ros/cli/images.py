@@ -12,9 +12,9 @@ from vfc_gpis_ros.messages.exposure import Exposure
 MAX_PIXELS = 100_000_000
 
 
-def read_grey(path: Path, exposure: Exposure | None = None) -> Array:
-    """(H, W) uint8, upright by its EXIF tag. Pictures to be compared share one `exposure`."""
-    return (exposure or Exposure())(_decoded(path, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH))
+def read_grey(path: Path) -> Array:
+    """(H, W) uint8, upright by its EXIF tag."""
+    return Exposure()(_decoded(path, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH))
 
 
 def read_mask(path: Path) -> Array:

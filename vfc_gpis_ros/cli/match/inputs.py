@@ -16,7 +16,6 @@ from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.matching import fpfh
 from vfc_gpis_ros.matching.features import match_features
 from vfc_gpis_ros.matching.sift import sift_features
-from vfc_gpis_ros.messages.exposure import Exposure
 
 PIXEL_SPAN = (16, 10_000)  # a CSV's sources that reach less or further are not taken for pixels
 
@@ -48,8 +47,7 @@ def read_pair(options: argparse.Namespace) -> Pair:
         voxel = options.voxel or max(fpfh.choose_voxel(first), fpfh.choose_voxel(second))
         found = match_features(fpfh.fpfh_features(first, voxel), fpfh.fpfh_features(second, voxel))
         return Pair(*found, cloud=first, voxel=voxel)
-    exposure = Exposure()
-    first, second = (read_grey(path, exposure) for path in paths)
+    first, second = (read_grey(path) for path in paths)
     found = match_features(sift_features(first), sift_features(second))
     return Pair(*found, shape=first.shape, images=(first, second))
 
