@@ -19,16 +19,16 @@ from vfc_gpis_ros.messages.compressed import zstd
 from vfc_gpis_ros.messages.images import read_depth
 from vfc_gpis_ros.messages.problems import Unusable
 
-STAMPS = list(range(START, START + 12))
+STAMPS, CORNERS = list(range(START, START + 12)), np.eye(3)
 
 
-def record(path, stamps=STAMPS, storage="SQLITE3", compression="NONE"):
+def record(path, stamps=STAMPS, storage="SQLITE3", compression="NONE", points=CORNERS):
     writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
     writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
     with writer:
-        points = writer.add_connection("/points", wire.CLOUD, typestore=wire.typestore())
+        topic = writer.add_connection("/points", wire.CLOUD, typestore=wire.typestore())
         for stamp in stamps:
-            writer.write(points, stamp, wire.serialise(cloud(np.eye(3), stamp)))
+            writer.write(topic, stamp, wire.serialise(cloud(points, stamp)))
     return next(each for each in path.iterdir() if each.name != "metadata.yaml")
 
 
@@ -74,6 +74,20 @@ def test_a_killed_recorders_last_messages_are_read_from_its_log(tmp_path):
         recorder.commit()
         shutil.copytree(file.parent, tmp_path / "killed", ignore=shutil.ignore_patterns("*.yaml"))
     assert stamps_in(tmp_path / "killed") == STAMPS
+
+
+@pytest.mark.parametrize("share", [0.6, 0.999999])
+@pytest.mark.parametrize("compression", ["NONE", "STORAGE"])
+def test_a_killed_recorders_mcap_is_read_in_order_as_far_as_it_goes(tmp_path, share, compression):
+    points = np.random.default_rng(0).normal(size=(40_000, 3))
+    file = record(tmp_path / "a", [STAMPS[k ^ 1] for k in range(12)], "MCAP", compression, points)
+    file.write_bytes(cut := file.read_bytes()[: int(share * file.stat().st_size)])
+    with pytest.raises(ValueError, match="mcap recover"):
+        Bag(file.parent)
+    (file.parent / "metadata.yaml").unlink()
+    stamps = stamps_in(file.parent)
+    assert stamps == STAMPS[: len(stamps)] and len(stamps) >= round(12 * share) - 2
+    assert file.read_bytes() == cut
 
 
 def test_a_written_bag_has_what_humbles_player_reads(tmp_path):

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from ruamel.yaml import YAML, YAMLError
 
+from vfc_gpis_ros.cli import mcap_recovery
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.compressed import zstd
 
@@ -32,20 +33,28 @@ def storage_files(path: Path) -> list[Path]:
     if len(recordings) != 1:
         held = f"several recordings: {', '.join(recordings)}" if found else "no .mcap or .db3"
         raise InputError(f'"{path}" holds {held}. Give one bag\'s file or folder.')
-    # `ros2 bag play` leaves a decompressed copy beside each compressed file.
-    return sorted(file for file in found if Path(f"{file}.zstd") not in found)
+    # A file lies beside its .zstd after `ros2 bag play`, or if the recorder died compressing it.
+    files = [file for file in found if file.with_suffix("") not in found]
+    return sorted(file for file in files if file.stat().st_size) or files
 
 
-def readable(file: Path, stack: ExitStack) -> Path:
+def was_interrupted(bag: Path, file: Path) -> bool:
+    """Whether its recorder was killed while writing the file. A bad copy's bag has its metadata."""
+    return bag.is_dir() and not _listed(bag) and mcap_recovery.is_unfinished(file)
+
+
+def readable(file: Path, interrupted: bool, stack: ExitStack) -> Path:
     """The file in a form of which rosbags reads every message. It lasts as long as `stack`."""
     log = Path(f"{file}-wal")  # a killed recorder's last messages, which rosbags would ignore
-    if file.suffix != ".zstd" and not log.exists() and not URI_MARKS & set(str(file)):
+    if not (interrupted or file.suffix == ".zstd" or log.exists() or URI_MARKS & set(str(file))):
         return file
     name = "bag" + Path(file.name.removesuffix(".zstd")).suffix
     copy = Path(stack.enter_context(TemporaryDirectory()), name)
     if file.suffix == ".zstd":
         with zstd().open(file) as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
+    elif interrupted:
+        mcap_recovery.finish(shutil.copyfile(file, copy))
     elif log.exists():
         shutil.copyfile(file, copy)
         shutil.copyfile(log, f"{copy}-wal")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rosbags import interfaces, rosbag2
 
-from vfc_gpis_ros.cli.bag_files import URI_MARKS, readable, storage_files
+from vfc_gpis_ros.cli.bag_files import URI_MARKS, readable, storage_files, was_interrupted
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.messages.compressed import ZSTD_MAGIC, zstd
 from vfc_gpis_ros.messages.problems import Unusable
@@ -33,6 +33,7 @@ class Bag:
             raise InputError(
                 f'There is no "{path}". Give a .bag, .mcap or .db3, or a bag\'s folder.'
             )
+        self.notes: list[str] = []  # what the user should know of its state
         self.types: dict[str, str] = {}
         self.counts: dict[str, int] = {}
         with ExitStack() as stack:
@@ -80,7 +81,10 @@ class Bag:
         if self._ros1:
             from rosbags import rosbag1
         with _reading(file):
-            reader = rosbag1.Reader(file) if self._ros1 else rosbag2.Reader(readable(file, stack))
+            if cut := was_interrupted(self.path, file):
+                self.notes.append(f"{file.name} was cut short, and is read as far as it is whole.")
+            source = file if self._ros1 else readable(file, cut, stack)
+            reader = (rosbag1 if self._ros1 else rosbag2).Reader(source)
             reader.open()
         stack.callback(reader.close)
         return reader

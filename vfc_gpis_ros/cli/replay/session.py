@@ -52,6 +52,7 @@ def replay(options: Namespace) -> Results:
 
 def _play(bag: Bag, options: Namespace, folder: Path) -> Results:
     motion_settings, surface_settings, notes = choose_settings(bag, options)
+    notes += bag.notes
     span = _span(bag, options.start, options.end)
     motion = _player(MotionPipeline, motion_settings, bag, span[0])
     surface = _player(SurfacePipeline, surface_settings, bag, span[0])
