@@ -37,6 +37,6 @@ def ends_with_sum(columns: Array) -> bool:
     filled = np.isfinite(last)
     with np.errstate(all="ignore"):
         error = np.abs(np.nansum(columns[filled, :-1], axis=1) - last[filled])
-    return np.count_nonzero(last[filled]) >= 2 and bool(
+    return int(np.count_nonzero(last[filled])) >= 2 and bool(
         error.max() < _ROUNDING * np.abs(last[filled]).max()
     )

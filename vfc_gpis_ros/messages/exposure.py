@@ -73,7 +73,7 @@ class Exposure:
             return self._curve or _AS_IT_IS
         widths, is_counts = np.diff(edges), pixels.dtype.kind != "f"
         # A plain backdrop's bins are one count wide, and must not make gaps of all the others.
-        widths = np.minimum(widths, _MAX_WIDTH * max(np.median(widths), 2 * is_counts))
+        widths = np.minimum(widths, _MAX_WIDTH * max(float(np.median(widths)), 2 * is_counts))
         gain = min(_SPAN / widths.sum(), _MAX_GAIN if is_counts else np.inf)
         held, steps = self._curve, gain * widths
         if held and not self._is_gliding and held.served(edges, steps) >= _MIN_SERVED:
