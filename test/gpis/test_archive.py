@@ -103,7 +103,7 @@ def test_a_failed_save_leaves_nothing_behind(tmp_path):
 
 def test_a_newer_file_is_refused_by_name(saved):
     arrays = arrays_in(saved)
-    header = json.loads(arrays["header"].tobytes()) | {"version": 2}
+    header = json.loads(arrays["header"].tobytes()) | {"version": 3}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with pytest.raises(ValueError, match=r'other\.gpis" is from a newer release'):
         gpis.Surface.load(rewritten(saved, arrays))

@@ -167,10 +167,10 @@ def test_a_message_past_the_limit_or_unparsed_is_counted(monkeypatch):
 def test_a_fault_in_the_code_spares_a_node_but_stops_a_replay():
     live, replay = placed(), placed(live=False)
     live.log = lambda *_: None
-    live.pipeline.fault = replay.pipeline.fault = KeyError("oops")
+    live.pipeline.fault = replay.pipeline.fault = ValueError("numpy's own")
     live.send("points", frame())
     assert live.tally("points")["dropped"] == {"internal error": 1}
-    with pytest.raises(KeyError):
+    with pytest.raises(ValueError, match="numpy"):
         replay.send("points", frame())
 
 

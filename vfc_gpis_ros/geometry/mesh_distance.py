@@ -51,24 +51,35 @@ class MeshDistance:
     def __init__(self, mesh: Mesh, watertight: bool = False) -> None:
         self._tree, self._behind = tree_of(mesh), 0.0 if watertight else WELL_BEHIND
 
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes for each in self._tree)
+
     def __call__(self, points: Points) -> Nearest:
         """`points` is finite, C-ordered float64."""
-        found = Nearest(np.empty(len(points)), np.empty(points.shape), np.empty(len(points)))
-        arrays = (shares_of(array, POINTS_PER_THREAD) for array in (points, *found))
-        jobs = list(zip(*arrays, strict=True))
-        in_parallel(
-            lambda job: _search_all(self._tree, self._behind, job[0], Nearest(*job[1:])), jobs
-        )
+        found = nothing_near(len(points))
+        shares = shares_of(np.arange(len(points)), POINTS_PER_THREAD)
+        in_parallel(lambda some: self.improve(found, points, some), shares)
         return found
+
+    def improve(self, found: Nearest, points: Points, chosen: Array) -> None:
+        """Replace what was found for the chosen points, where this mesh is nearer."""
+        _search_all(self._tree, self._behind, points, chosen, found)
+
+
+def nothing_near(count: int) -> Nearest:
+    return Nearest(np.full(count, np.inf), np.zeros((count, 3)), np.zeros(count))
 
 
 @kernel
-def _search_all(tree: Tree, behind: float, points: Points, found: Nearest) -> None:
+def _search_all(tree: Tree, behind: float, points: Points, chosen: Array, found: Nearest) -> None:
     waiting, path = np.empty((DEPTH, WIDTH), single), np.empty(DEPTH, np.int64)
     shares = np.empty((2, WIDTH), single)
-    for index in range(len(points)):
+    for index in chosen:
         point = singles(minus(row(points, index), (tree.centre[0], tree.centre[1], tree.centre[2])))
-        leaf = _nearest_leaf(tree, point, waiting, path)
+        leaf = _nearest_leaf(tree, point, single(found.distance[index] ** 2), waiting, path)
+        if leaf < 0:
+            continue
         square, s, t = _to_triangles(tree.leaves, leaf, point)
         lane = first(square <= least(square)) % WIDTH
         store(shares, (0, 0), s)
@@ -106,12 +117,12 @@ def _is_behind(direction: Vector, face: Vector, normal: Vector, cosine: float) -
 
 
 @inline
-def _nearest_leaf(tree: Tree, point: Vector, waiting: Array, path: Array) -> int:
+def _nearest_leaf(tree: Tree, point: Vector, best: float, waiting: Array, path: Array) -> int:
     """Depth first, nearest box first, skipping each box that is no nearer than the best so far."""
     top = len(tree.starts) - 1
-    level, best, best_leaf = top, single(np.inf), 0
+    level, best_leaf = top, -1
     path[top] = 0
-    store(waiting, (top, 0), _to_boxes(tree.boxes, tree.starts[top], point))
+    store(waiting, (top, 0), to_boxes(tree.boxes, tree.starts[top], point))
     while level <= top:
         squares = load(waiting, (level, 0))
         nearest = least(squares)
@@ -125,7 +136,7 @@ def _nearest_leaf(tree: Tree, point: Vector, waiting: Array, path: Array) -> int
         if level:
             level -= 1
             path[level] = child
-            store(waiting, (level, 0), _to_boxes(tree.boxes, tree.starts[level] + child, point))
+            store(waiting, (level, 0), to_boxes(tree.boxes, tree.starts[level] + child, point))
         else:
             square = least(_to_triangles(tree.leaves, child, point)[0])
             if square < best:
@@ -134,7 +145,7 @@ def _nearest_leaf(tree: Tree, point: Vector, waiting: Array, path: Array) -> int
 
 
 @inline
-def _to_boxes(boxes: Array, node: int, point: Vector) -> Lanes:
+def to_boxes(boxes: Array, node: int, point: Vector) -> Lanes:
     below, above = (
         minus(vectors_at(boxes, node, 0), point),
         minus(point, vectors_at(boxes, node, 3)),

@@ -18,6 +18,10 @@ class Mesh(NamedTuple):
     variance: Array  # (V,) along the normal
 
 
+def no_mesh() -> Mesh:
+    return Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0))
+
+
 @kernel
 def vertex_areas(vertices: Points, triangles: Array) -> Array:
     """The sum of the area vectors of each vertex's triangles, which lies along its normal."""

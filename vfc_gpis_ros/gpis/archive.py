@@ -4,7 +4,8 @@ import json
 import os
 import secrets
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,23 +16,26 @@ from vfc_gpis_ros.errors import InputError
 
 Loaded = TypeVar("Loaded")
 
-FORMAT, VERSION = "vfc_gpis_ros surface", 1
+FORMAT, VERSION = "vfc_gpis_ros surface", 2
 
 
-def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def write(path: Path, header: Mapping[str, Any], arrays: Iterable[tuple[str, Array]]) -> None:
     """Replace the file in one step, so that it is always either the old one or the new."""
     try:
         text = json.dumps({**header, "format": FORMAT, "version": VERSION})
     except TypeError as error:
         raise InputError(f"The surface's notes are not fit for JSON: {error}.") from error
-    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    members = chain([("header", np.frombuffer(text.encode(), np.uint8))], arrays)
     path = path.resolve()  # a link stays a link
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
-            np.savez(file, **members)
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, array in members:
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.lib.format.write_array(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -42,21 +46,21 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) ->
 
 
 def read(
-    path: Path, most_bytes: float, restore: Callable[[dict[str, Any], dict[str, Array]], Loaded]
+    path: Path, most_bytes: float, restore: Callable[[dict[str, Any], Mapping[str, Array]], Loaded]
 ) -> Loaded:
     """What `restore` makes of the header and the arrays. Whatever it raises names the file."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if (size := sum(each.file_size for each in archive.infolist())) > most_bytes:
-                    raise InputError(f"it holds {size} bytes, far more than max_bytes")
+                if (
+                    size := sum(each.file_size for each in archive.infolist())
+                ) > most_bytes + path.stat().st_size:
+                    raise InputError(f"it unpacks to {size} bytes, far more than max_bytes")
                 header = json.loads(_array(archive, "header.npy").tobytes())
                 if header["format"] != FORMAT:
                     raise InputError(f"its format is {header['format']!r}")
                 if header["version"] <= VERSION:
-                    return restore(
-                        header, {name[:-4]: _array(archive, name) for name in archive.namelist()}
-                    )
+                    return restore(header, _Members(archive))
         except Exception as error:  # damage raises a dozen kinds, in zipfile, numpy and json
             cause = str(error).rstrip(".")
             raise InputError(
@@ -66,6 +70,25 @@ def read(
         f'"{path}" is from a newer release: its version is {header["version"]}, and this one reads '
         f"up to {VERSION}. Update vfc_gpis_ros."
     )
+
+
+class _Members(Mapping[str, Array]):
+    """Each is read when it is asked for."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive, self._names = archive, [name[:-4] for name in archive.namelist()]
+
+    def __getitem__(self, name: str) -> Array:
+        return _array(self._archive, f"{name}.npy")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> Array:

@@ -1,6 +1,7 @@
 """Checks of what enters a surface. Each returns the array in the one form that kernels take."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.sampling import some_of
 
 MAX_POINTS = 50_000_000  # in one cloud or image
 MAX_COORDINATE = 1e9
@@ -69,14 +71,27 @@ def depth(image: ArrayLike) -> DepthImage:
 
 def in_metres(image: DepthImage, resolution: float) -> None:
     """Refuse millimetres that were cast to float. A few pixels clear nearly every image."""
+    _check_ranges((image[::16, ::16], image), resolution, "depth")
+
+
+def cloud_in_metres(cloud: Points, sensor: Array, resolution: float) -> None:
+    """As `in_metres`."""
+    with np.errstate(all="ignore"):
+        parts = some_of(cloud, 64), cloud
+        _check_ranges(
+            (np.linalg.norm(part - sensor, axis=1) for part in parts), resolution, "points"
+        )
+
+
+def _check_ranges(ranges: Iterable[Array], resolution: float, name: str) -> None:
     far = max(_FAR_METRES, _FAR_CELLS * resolution)
-    for pixels in image[::16, ::16], image:
-        nearest = pixels[pixels > 0].min(initial=np.inf)
-        if not far < nearest < _MOST_MILLIMETRES:
+    for some in ranges:
+        if (nearest := some[some > 0].min(initial=np.inf)) <= far:
             return
-    raise InputError(
-        f"The nearest return in depth is {nearest:g} m away. Divide millimetres by 1000."
-    )
+    if nearest < _MOST_MILLIMETRES:
+        raise InputError(
+            f"The nearest return in {name} is {nearest:g} m away. Divide millimetres by 1000."
+        )
 
 
 def points(given: ArrayLike, name: str, finite: bool = True) -> Points:

@@ -1,14 +1,18 @@
 """A surface that cameras, lidars and fingers build up."""
 
+import threading
+from collections.abc import Callable, Mapping
+from functools import wraps
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.errors import InputError
-from vfc_gpis_ros.geometry.meshes import Mesh
+from vfc_gpis_ros.geometry.meshes import Mesh, no_mesh
 from vfc_gpis_ros.geometry.normals import Surfels, unit
 from vfc_gpis_ros.geometry.planes import NO_PLANES, faces_of
 from vfc_gpis_ros.gpis import archive, checks
@@ -21,15 +25,26 @@ if TYPE_CHECKING:
     from vfc_gpis_ros.gpis.completion.shape import ClosedShape
 
 MAX_BYTES = 2e9
-_NO_MESH = Mesh(np.empty((0, 3)), np.empty((0, 3), np.int32), np.empty(0))
 _LEAST_SIGMA_CELLS = 0.01
+
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _in_turn(method: Method) -> Method:
+    @wraps(method)
+    def locked(surface: "Surface", *arguments: Any, **named: Any) -> Any:
+        with surface._lock:
+            return method(surface, *arguments, **named)
+
+    return cast(Method, locked)
 
 
 class Surface:
     """resolution: the side of a cell, in metres. bounds: (2, 3) corners of a crop box.
 
-    Data that would take the map past `max_bytes` is refused. Bad input raises InputError and
-    changes nothing. One thread at a time may use a surface.
+    The map takes about `max_bytes` of memory at most, and keeps the rest on disk. Bad input raises
+    InputError and changes nothing. Any thread may call; the calls take turns.
     """
 
     def __init__(
@@ -40,6 +55,7 @@ class Surface:
             None if bounds is None else checks.box(bounds, "bounds"),
             checks.number(max_bytes, "max_bytes", most=np.inf, unit="bytes"),
         )
+        self._lock = threading.RLock()
         self.notes: dict[str, Any] = {}  # the user's own, fit for JSON; saved with the surface
         self._contacts = ContactMap(self._map, _oriented)
         self._walls = self._supports = NO_PLANES
@@ -57,6 +73,7 @@ class Surface:
     def is_empty(self) -> bool:
         return self._contacts.is_empty and self._map.is_empty
 
+    @_in_turn
     def add_depth(
         self,
         depth: ArrayLike,
@@ -72,8 +89,7 @@ class Surface:
         deviation, estimated if None. pose_sigma: the error of the pose that every frame shares.
         """
         image = checks.depth(depth)
-        if self._map.is_empty:
-            checks.in_metres(image, self.resolution)
+        checks.in_metres(image, self.resolution)
         arguments = (
             checks.camera_matrix(camera_matrix),
             checks.pose(world_from_camera, "world_from_camera"),
@@ -84,6 +100,7 @@ class Surface:
         self._contacts.before_frame()
         self._map.add_depth(image, *arguments)
 
+    @_in_turn
     def add_cloud(
         self,
         points: ArrayLike,
@@ -94,8 +111,9 @@ class Surface:
     ) -> None:
         """Fuse (N, 3) points in any order, seen from `origin`. The rest is as for `add_depth`."""
         cloud = checks.points(points, "points", finite=False)
+        checks.cloud_in_metres(cloud, sensor := checks.position(origin, "origin"), self.resolution)
         arguments = (
-            checks.position(origin, "origin"),
+            sensor,
             checks.mask(mask, cloud.shape[:1]),
             checks.number(0.0 if noise is None else noise, "noise"),
             checks.number(pose_sigma, "pose_sigma"),
@@ -103,6 +121,7 @@ class Surface:
         self._contacts.before_frame()
         self._map.add_cloud(cloud, *arguments)
 
+    @_in_turn
     def add_surfels(self, points: ArrayLike, normals: ArrayLike, variance: ArrayLike) -> None:
         """Fuse (N, 3) points that have outward normals but no viewpoint, and so show no free space.
 
@@ -117,6 +136,7 @@ class Surface:
         self._contacts.before_frame()
         self._map.add_surfels(places, facing, variances)
 
+    @_in_turn
     def add_contacts(
         self, points: ArrayLike, normals: ArrayLike | None = None, sigma: ArrayLike | None = None
     ) -> None:
@@ -129,11 +149,13 @@ class Surface:
         errors = checks.lengths(0.0 if sigma is None else sigma, len(places), "sigma")
         self._contacts.add_contacts(places, facing, errors)
 
+    @_in_turn
     def add_free_space(self, points: ArrayLike, radius: ArrayLike = 0.0) -> None:
         """Fuse (N, 3) places that the centre of a fingertip passed. `radius` is one or (N,)."""
         places = checks.points(points, "points")
         self._contacts.add_balls(places, checks.lengths(radius, len(places), "radius"))
 
+    @_in_turn
     def clear(self, box: ArrayLike, world_from_box: ArrayLike | None = None) -> None:
         """Forget the surface, contacts and paths between two (2, 3) corners."""
         corners = checks.box(box, "box")
@@ -143,6 +165,13 @@ class Surface:
         self._contacts.clear(corners, pose)
         self._map.clear(corners, pose)
 
+    @_in_turn
+    def forget_views(self) -> None:
+        """Forget what cameras and lidars gave, to fuse it again. Touch, planes and notes stay."""
+        self._contacts.forget_views()
+        self._map.empty()
+
+    @_in_turn
     def confine(self, walls: ArrayLike = NO_PLANES, supports: ArrayLike = NO_PLANES) -> None:
         """Keep the closed shape above these planes, each a row `a b c d` with a unit normal.
 
@@ -153,14 +182,16 @@ class Surface:
             checks.planes(supports, "supports"),
         )
 
+    @_in_turn
     def mesh(self, closed: bool = False) -> Mesh:
         """What was observed or, if `closed`, the whole object with its unseen side inferred."""
         self._contacts.settle()
         if not closed:
             return self._map.mesh()
-        mesh = shape.mesh if (shape := self._completed()) else _NO_MESH
+        mesh = shape.mesh if (shape := self._completed()) else no_mesh()
         return Mesh(*map(np.copy, mesh))
 
+    @_in_turn
     def query(self, points: ArrayLike, closed: bool = False) -> Query:
         places = checks.points(points, "points")
         self._contacts.settle()
@@ -171,16 +202,19 @@ class Surface:
             else found
         )
 
+    @_in_turn
     def surfels(self) -> Surfels:
         """A point, normal and variance for each cell that a camera or lidar has seen."""
         self._contacts.settle()
         return self._map.surfels()
 
+    @_in_turn
     def contacts(self) -> Surfels:
         """The contacts, merged cell by cell, each with its given or inferred normal."""
         self._contacts.settle()
         return Surfels(*map(np.copy, self._contacts.surfels))
 
+    @_in_turn
     def labels(self, closed: bool = False) -> Labels:
         """The training points of the local GPs or, if `closed`, of the coarse one."""
         self._contacts.settle()
@@ -189,19 +223,22 @@ class Surface:
         both = zip(self._map.labels(), self._contacts.labels(), strict=True)
         return Labels(*(np.concatenate(pair) for pair in both))
 
+    @_in_turn
     def next_touches(self, count: int = 1, finger_radius: float = 0.0) -> Touches:
         """Up to `count` places that a straight finger can reach, spread out, most useful first."""
         checks.count(count, "count", 0, 1000)
         radius, shape = checks.number(finger_radius, "finger_radius"), self._completed()
         return shape.next_touches(count, radius) if shape else Touches(*np.empty((2, 0, 3)))
 
+    @_in_turn
     def hull(self, sigmas: float = 2.0, max_triangles: int = 5000) -> tuple[Points, Array]:
         """Vertices and triangles of the closed shape, grown by `sigmas`. Light and watertight."""
         checks.count(max_triangles, "max_triangles", 200, 10**7)
         sigmas = checks.number(sigmas, "sigmas", most=100, unit="deviations")
         shape = self._completed()
-        return shape.hull(sigmas, max_triangles) if shape else _NO_MESH[:2]
+        return shape.hull(sigmas, max_triangles) if shape else no_mesh()[:2]
 
+    @_in_turn
     def save(self, path: str | Path) -> None:
         """Write one file. If that fails or is cut short, the old file stays whole."""
         if not isinstance(self.notes, dict):
@@ -213,18 +250,22 @@ class Surface:
             "notes": self.notes,
         }
         planes = {"walls": self._walls, "supports": self._supports}
-        archive.write(Path(path), header, self._map.state() | state_of(self._contacts) | planes)
+        archive.write(
+            Path(path),
+            header,
+            chain(self._map.state(), (state_of(self._contacts) | planes).items()),
+        )
 
     @classmethod
     def load(cls, path: str | Path, max_bytes: float = MAX_BYTES) -> "Surface":
         """The surface that was saved. A damaged or newer file raises InputError."""
 
-        def restore(header: dict[str, Any], arrays: dict[str, Array]) -> "Surface":
+        def restore(header: dict[str, Any], arrays: Mapping[str, Array]) -> "Surface":
             surface = cls(header["resolution"], header["bounds"], max_bytes)
             surface.notes = dict(header["notes"])
             surface.confine(arrays["walls"], arrays["supports"])
-            seen = SurfelMap.from_state(surface.resolution, surface.bounds, max_bytes, arrays)
-            surface._map, surface._contacts = seen, from_state(seen, _oriented, arrays)
+            surface._map.restore(arrays)
+            surface._contacts = from_state(surface._map, _oriented, arrays)
             return surface
 
         return archive.read(Path(path), 2 * max_bytes + MOST_TOUCH_BYTES, restore)

@@ -5,7 +5,9 @@ import numpy as np
 from vfc_gpis_ros.geometry.mesh_distance import MeshDistance
 from vfc_gpis_ros.geometry.meshes import Mesh
 from vfc_gpis_ros.gpis.frames.clouds import Cloud, cloud_frames
+from vfc_gpis_ros.gpis.map.grid import empty_grid, grown
 from vfc_gpis_ros.gpis.map.surfel_map import EVERYWHERE, SurfelMap
+from vfc_gpis_ros.gpis.paging import Pages
 from vfc_gpis_ros.gpis.surface import MAX_BYTES, Surface
 
 _CELL = 0.01
@@ -20,9 +22,7 @@ def warm_up() -> None:
 
 
 def fuse_depth() -> None:
-    surface = Surface(_CELL, max_bytes=3e7)  # it outgrows its first grid, and nears its limit
-    surface.add_depth(np.ones((96, 96)), _CAMERA, np.eye(4))
-    SurfelMap.from_state(_CELL, None, MAX_BYTES, SurfelMap(_CELL, None, MAX_BYTES).state())
+    Surface(_CELL).add_depth(np.ones((96, 96)), _CAMERA, np.eye(4))
 
 
 def tile_cloud() -> None:
@@ -39,6 +39,9 @@ def touch_and_close() -> None:
     surface.add_free_space([[-0.2, -0.2, 1.06]])
     surface.query(surface.labels().points, closed=True)
     surface.clear(np.zeros((2, 3)))
+    surface.mesh()
+    SurfelMap(_CELL, None, MAX_BYTES).restore(dict(SurfelMap(_CELL, None, MAX_BYTES).state()))
+    grown(empty_grid(), Pages(MAX_BYTES), chunks=100)
 
 
 def mesh_tile() -> Surface:

@@ -101,6 +101,14 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64))
+
+
+def _pattern(builder: Any, lanes: Any) -> Any:
+    return builder.sitofp(builder.bitcast(lanes, _INDICES), _FLOATS)
+
+
 def _first(builder: Any, mask: Any) -> Any:
     zeros = builder.cttz(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(1)(0))
     return builder.zext(zeros, ir.IntType(64))
@@ -129,6 +137,9 @@ total = _define(_new("total"), types.float32, _reduction(ir.IRBuilder.fadd), _ON
 least = _define(_new("least"), types.float32, _reduction(_choice("<")), _ONE)
 first = _define(_new("first"), types.int64, _first, _ONE)  # the first true lane, or WIDTH
 
+bits = _define(_new("bits"), types.int64, _bits, _ONE)  # a mask, with lane 0 as the lowest bit
+# The bits of each float, read as an integer.
+pattern = _define(_new("pattern"), _LANES, _pattern, _ONE)
 load = _new("load")  # load(array, index): the lanes that start there along the last axis
 store = _new("store")  # store(array, index, lanes)
 
@@ -206,3 +217,19 @@ def _columns_of_rows(context: Any, builder: Any, signature: Any, values: Any) ->
     picks = (_INDICES([*range(axis, 3 * WIDTH, 3)]) for axis in range(3))
     lanes = [builder.shuffle_vector(rows, rows, pick) for pick in picks]
     return context.make_tuple(builder, signature.return_type, lanes)
+
+
+gather = _new("gather")  # gather(array, lanes): the elements at these flat indices
+type_callable(gather)(lambda context: lambda array, lanes: _LANES if _is_floats(array) else None)
+
+
+@lower_builtin(gather, types.Array, _Vector)
+def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    indices, lanes = builder.fptosi(values[1], _INDICES), _FLOATS(None)
+    for lane in map(ir.IntType(32), range(WIDTH)):
+        index = builder.zext(builder.extract_element(indices, lane), array.nitems.type)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        lanes = builder.insert_element(lanes, builder.load(builder.gep(array.data, [index])), lane)
+    return lanes

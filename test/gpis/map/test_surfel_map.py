@@ -9,7 +9,7 @@ import pytest
 from meshes import area, fused
 
 from vfc_gpis_ros import gpis, sim
-from vfc_gpis_ros.gpis.map import budget, surfel_map
+from vfc_gpis_ros.gpis.map import surfel_map
 
 BALL, TABLE = sim.sphere(0.05), sim.table(-0.1)
 FROM_ABOVE = sim.look_at((0.001, 0, 0.4))
@@ -37,7 +37,10 @@ def test_only_space_that_was_seen_is_observed_and_sure(as_clouds):
     found = surface.query([before, on, beside, (0, 0, 0), (0, 0, -0.075), (0, 0, 0.8), (9, 0, 0)])
     assert found.observed.tolist() == [True] * 3 + [False] * 4
     assert found.distance[2] > 0 > found.distance[3]
-    assert found.variance[3:].min() > 100 * found.variance[:3].max()
+    assert found.variance[3:].min() > 100 * found.variance[1]
+    # Something could stand just outside the view, 7.5 cm from the first point.
+    assert 0.025 < found.distance[0] - 2 * np.sqrt(found.variance[0]) < 0.08
+    assert surface.query([(0, 0, 0.08)]).variance[0] < 0.001**2
 
 
 def test_a_ray_that_ends_outside_the_bounds_still_shows_free_space():
@@ -73,12 +76,14 @@ def test_a_map_a_thousand_kilometres_away_is_as_accurate(as_clouds):
     assert errors[1] == pytest.approx(errors[0], rel=0.15)
 
 
-def test_a_full_map_refuses_new_ground_and_stays_whole():
+def test_a_frame_too_large_for_memory_is_refused_and_what_it_saw_is_unobserved():
     surface = fused([view(BALL)], surface=gpis.Surface(0.003, max_bytes=4e6))
     before = surface.mesh()
-    with pytest.raises(gpis.MapFull, match="max_bytes"):
+    assert surface.query([(0, 0, 0.1)]).observed[0]
+    with pytest.raises(gpis.MapFull, match="one frame"):
         fused([view(TABLE)], surface=surface)
     assert all(map(np.array_equal, before, surface.mesh()))
+    assert not surface.query([(0, 0, 0.1)]).observed[0]
     again = sim.Camera(320, 240, seed=1).render(BALL, FROM_ABOVE)
     assert fused([again], surface=surface).mesh().variance.mean() < 0.9 * before.variance.mean()
 
@@ -86,11 +91,10 @@ def test_a_full_map_refuses_new_ground_and_stays_whole():
 def test_a_sensor_beyond_the_maps_reach_is_refused():
     surface = fused([view(BALL)])
     with pytest.raises(ValueError, match="from where the map began"):
-        surface.add_cloud(np.ones((20, 3)), (5000, 0, 0))
+        surface.add_cloud(np.full((20, 3), (5000, 1, 1)), (5000, 0, 0))
 
 
-def test_more_frames_of_a_changing_scene_take_no_more_memory(monkeypatch):
-    monkeypatch.setattr(budget, "FREE_SPACE_BYTES", 2e5)
+def test_more_frames_of_a_changing_scene_take_no_more_memory():
     camera, rng = sim.Camera(160, 120), np.random.default_rng(0)
     surface, sizes = surfel_map.SurfelMap(0.02, None, 1e9), []
     for _ in range(400):
@@ -98,7 +102,7 @@ def test_more_frames_of_a_changing_scene_take_no_more_memory(monkeypatch):
         frame = camera.render(BALL.at(*rng.uniform(-0.15, 0.15, 2), 0) | sim.table(-0.1, 0.5), pose)
         surface.add_depth(frame.depth, frame.camera_matrix, pose, None, 0.0, 0.0)
         assert surface.is_free(pose[None, :3, 3] * 0.7).all() or not frame.depth[60, 80]
-        sizes.append(sum(array.nbytes for array in surface.state().values()))
+        sizes.append(sum(array.nbytes for _, array in surface.state()))
     assert max(sizes[200:]) < 1.3 * max(sizes[:100])
 
 

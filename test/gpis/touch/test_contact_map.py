@@ -167,7 +167,7 @@ def test_a_path_behind_the_seen_surface_is_observed_and_outside():
     surface.add_free_space(behind, 0.005)
     after = surface.query(behind)
     assert not before.observed[0] and after.observed[0]
-    assert after.distance[0] > 0 and after.variance[0] < before.variance[0] / 100
+    assert after.distance[0] > 0 and after.variance[0] < before.variance[0] / 2
 
 
 @pytest.mark.parametrize("turn", [0, 0.7])

@@ -39,12 +39,12 @@ def tile_angle(pinhole: Pinhole) -> float:
 
 
 @inline
-def farthest(tiles: Tiles) -> float:
+def farthest(fronts: Array) -> float:
     """The greatest depth that any tile's rays all reach."""
     smallest = broadcast(np.inf)
-    for v in range(BORDER, tiles.front.shape[0] - BORDER):
-        for u in range(BORDER, tiles.front.shape[1] - BORDER, WIDTH):
-            front = load(tiles.front, (v, u))
+    for v in range(BORDER, fronts.shape[0] - BORDER):
+        for u in range(BORDER, fronts.shape[1] - BORDER, WIDTH):
+            front = load(fronts, (v, u))
             smallest = where(front > 0, lesser(smallest, front), smallest)
     return single(1) / least(smallest)
 

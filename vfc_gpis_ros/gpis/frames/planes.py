@@ -8,7 +8,18 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.jit.kernels import inline, step
-from vfc_gpis_ros.jit.simd import WIDTH, Lanes, broadcast, first, load, magnitude, store, where
+from vfc_gpis_ros.jit.simd import (
+    WIDTH,
+    Lanes,
+    broadcast,
+    first,
+    floor,
+    load,
+    magnitude,
+    pattern,
+    store,
+    where,
+)
 from vfc_gpis_ros.jit.vectors import Vector, along, minus, plus, single, times
 
 FEWEST_TILES = 4  # of 25; a wire has more on its surface, and a flying pixel or a stray point fewer
@@ -119,3 +130,8 @@ def _sigma_by_band(residuals: Array, bands: Array) -> Array:
     for band in range(BANDS):
         means[band] *= single(np.sqrt(np.pi / 2))
     return means
+
+
+@inline
+def band_of(q: Lanes) -> Lanes:
+    return floor(pattern(q) * (1 / 2**BAND_SHIFT))

@@ -7,7 +7,12 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
-from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, Planes, fitted_planes, relative_noise
+from vfc_gpis_ros.gpis.frames.planes import (
+    Planes,
+    band_of,
+    fitted_planes,
+    relative_noise,
+)
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
 from vfc_gpis_ros.jit.kernels import inline, kernel, step
 from vfc_gpis_ros.jit.simd import (
@@ -16,6 +21,7 @@ from vfc_gpis_ros.jit.simd import (
     broadcast,
     first,
     floor,
+    gather,
     greater,
     least,
     lesser,
@@ -35,7 +41,6 @@ from vfc_gpis_ros.jit.vectors import (
     store_columns,
     times,
     transposed_product,
-    unsigned,
 )
 
 LEAST_SIGMA = 0.03  # a cell cannot hold a surface more finely than this
@@ -45,17 +50,22 @@ GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels betwee
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
 SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
 LONGEST_TILE = 16.0  # beyond this, the beams lie too far apart to tell what is between them
+OBSTACLE = -1.0
 MOST_SAMPLES = 16_000_000
 
 
 class Samples(NamedTuple):
-    """float32, with positions relative to `origin`. A sample with no weight is padding."""
+    """float32, with positions relative to `origin`. A sample with no weight is padding.
+
+    One whose weight is OBSTACLE is a return that shows no usable surface.
+    """
 
     origin: Array  # (3,) float64
     points: Array  # (3, N or more), as measured
     smoothed: Array  # the same; choosing cells by the measured points would sort the noise
     normals: Array  # the same
     weights: Array  # (N,) inverse variance along the normal
+    angle: float  # between the rays
 
 
 @kernel
@@ -66,11 +76,18 @@ def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
     room = 3 * frame.tiles.q.size // 2
     while True:
         rows = np.empty((10, room + WIDTH), single)
-        samples = Samples(frame.pinhole.origin, rows[0:3], rows[3:6], rows[6:9], rows[9])
+        samples = Samples(
+            frame.pinhole.origin,
+            rows[0:3],
+            rows[3:6],
+            rows[6:9],
+            rows[9],
+            tile_angle(frame.pinhole),
+        )
         count = _fill(samples, frame, planes, relative, noise, box)
         if count <= room:
             return Samples(
-                samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count]
+                samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count], samples.angle
             ), relative
         if count > MOST_SAMPLES:
             raise InputError(
@@ -85,14 +102,12 @@ def _fill(
     samples: Samples, frame: Frame, planes: Planes, relative: Array, noise: float, box: Array
 ) -> int:
     """Write as many samples as fit, and count them all."""
-    (rows, columns), bits = planes.q.shape, frame.tiles.q.view(np.int32)
-    noises, count = np.empty(columns, single), 0
+    (rows, columns), count = planes.q.shape, 0
     for v in range(BORDER, rows - BORDER):
-        for u in range(columns):
-            noises[u] = relative[unsigned(bits[v, u] >> BAND_SHIFT)]
         for u in range(BORDER, columns - BORDER, WIDTH):
-            if first(load(planes.q, (v, u)) > 0) < WIDTH:
-                sigma = broadcast(noise) if noise else load(noises, u) / load(frame.tiles.q, (v, u))
+            q = load(frame.tiles.q, (v, u))
+            if first(q > 0) < WIDTH:
+                sigma = broadcast(noise) if noise else gather(relative, band_of(q)) / q
                 count = _sample_tiles(samples, count, frame, planes, (v, u), sigma, box)
     return count
 
@@ -122,10 +137,13 @@ def _sample_tiles(
     tolerance = OUTLIER_LENGTHS * length + OUTLIER_SIGMAS * root(variance)
     kept = (fitted > 0) & (magnitude(1 / fitted - depth) < tolerance) & (length < LONGEST_TILE)
     kept = kept & (facing > GRAZING**2 * dot(ray, ray))
-    kept = kept & contains(box, along(singles(frame.pinhole.origin), ray, depth))
+    inside = (q > 0) & contains(box, along(singles(frame.pinhole.origin), ray, depth))
+    kept = kept & inside
+    fitted, per_u, per_v = where(kept, fitted, q), where(kept, per_u, 0), where(kept, per_v, 0)
+    mere = where(inside & (load(frame.tiles.points, at) >= 1), 1, 0)
 
-    parts_u = where(kept, 1 + floor(across * (1 / SPACING)), 0)
-    parts_v = where(kept, 1 + floor(down * (1 / SPACING)), 0)
+    parts_u = where(kept, 1 + floor(across * (1 / SPACING)), mere)
+    parts_v = where(kept, 1 + floor(down * (1 / SPACING)), mere)
     unresolved = LEAST_SIGMA**2 + ROUGHNESS**2 * length * length
     weight = 1 / ((variance * (facing + LATERAL_SHARE) + unresolved) * parts_u * parts_v)
     for part_v in range(int(-least(0 - parts_v))):
@@ -138,7 +156,7 @@ def _sample_tiles(
                 store_columns(samples.points, count, times(ray, 1 / (q + rise)))
                 store_columns(samples.smoothed, count, times(ray, 1 / (fitted + rise)))
                 store_columns(samples.normals, count, normal)
-                store(samples.weights, count, where(exists, weight, 0))
+                store(samples.weights, count, where(exists, where(kept, weight, OBSTACLE), 0))
             count += WIDTH
     return count
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.gpis.frames.samples import Samples
 from vfc_gpis_ros.gpis.map.grid import (
     NONE,
+    OBSTRUCTED,
     SAMPLED,
     STALE,
     Grid,
@@ -16,8 +16,11 @@ from vfc_gpis_ros.gpis.map.grid import (
     block_at,
     corner_of,
     is_full,
+    is_obstacle,
     key_of,
+    mark,
     mark_round,
+    remove_cell,
     slot_of,
 )
 from vfc_gpis_ros.jit.kernels import inline, kernel
@@ -60,8 +63,12 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, touche
         corner = corner_of(voxel)
         if key_of(corner) != key or block == NONE:
             key, block = key_of(corner), block_at(grid, corner)
-        home, number = block, _facing(grid, block, voxel, normal)
-        if number == NONE:
+        is_mere = samples.weights[at] < 0
+        home, number = (
+            block,
+            _occupant(grid, block, voxel) if is_mere else _facing(grid, block, voxel, normal),
+        )
+        if number == NONE and not is_mere:
             home, number = _in_column(grid, block, base, smoothed, normal)
         if number == NONE:
             if is_full(grid):
@@ -70,26 +77,40 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, touche
             number = _new_or_nearest(grid, block, voxel, normal)
         shift = plus(fraction, singles(minus(base, row(grid.corners, unsigned(home)))))
         cell, weight = grid.cells[unsigned(number)], samples.weights[at]
-        if touched and not cell.touched:
+        point = column(samples.points, at)
+        if is_mere:
+            _obstruct(grid, home, number, plus(point, shift))
+        elif touched and not cell.touched:
             cell.touched, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
             mark_round(grid, home, STALE)
-        if touched or not cell.touched:
+        if not is_mere and (touched or not cell.touched):
             is_first = _count_frame(cell, grid.used[0].frame, single(pose_variance))
-            _add(cell, plus(column(samples.points, at), shift), normal, weight, is_first)
-            grid.changes[unsigned(home)] |= SAMPLED
+            _add(cell, plus(point, shift), normal, weight, is_first)
+            mark(grid, home, SAMPLED)
+        cell.footprint = min(cell.footprint, single(samples.angle) * np.sqrt(dot(point, point)))
     return len(samples.weights)
 
 
-@kernel
-def unmapped(grid: Grid, samples: Samples) -> Array:
-    """The key of each sample's block, for those whose block is not in the grid."""
-    keys, count = np.empty(len(samples.weights), np.int64), 0
-    for index in range(len(keys)):
-        if samples.weights[index] > 0:
-            point = plus(column(samples.smoothed, index), vector(samples.origin))
-            keys[count] = key_of(corner_of(_floor(point)))
-            count += block_at(grid, corner_of(_floor(point))) == NONE
-    return keys[:count]
+@inline
+def _occupant(grid: Grid, block: int, voxel: Vector) -> int:
+    """Any cell of the voxel."""
+    if block == NONE:
+        return NONE
+    member = max(grid.slots[block, slot_of(voxel)], grid.slots[block, slot_of(voxel) + 1])
+    return NONE if member == NONE else int(grid.members[block, member])
+
+
+@inline
+def _obstruct(grid: Grid, block: int, number: int, point: Vector) -> None:
+    """A return with no surface makes a mere obstacle, or is evidence for one."""
+    cell = grid.cells[number]
+    if cell.weight == 0:
+        set_vector(cell.position, point)
+        set_vector(cell.normal, singles((0, 0, 0)))
+        cell.weight = cell.frames = grid.surfels[number].source_noise = 1
+        mark(grid, block, OBSTRUCTED)
+    if is_obstacle(cell) and cell.last_frame != grid.used[0].frame:
+        cell.evidence, cell.last_frame = min(cell.evidence + 1, MOST_EVIDENCE), grid.used[0].frame
 
 
 @inline
@@ -142,6 +163,9 @@ def _in_column(
 def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> int:
     slot = slot_of(voxel)
     for side in range(2):
+        member = grid.slots[block, slot + side]
+        if member != NONE and is_obstacle(grid.cells[grid.members[block, member]]):
+            remove_cell(grid, block, member)
         if grid.slots[block, slot + side] == NONE:
             return add_cell(grid, block, slot + side)
     one = grid.members[block, grid.slots[block, slot]]

@@ -1,19 +1,22 @@
-"""The map's storage: a hash of blocks of 4 x 4 x 4 voxels, each voxel with up to two cells.
+"""The map's storage. A voxel has up to two cells, a block 4^3 voxels, and a chunk 16^3 blocks.
 
+Work is found chunk by chunk, so that its cost does not grow with the map.
 A cell is the running mean of the samples that face one way, so both sides of a thin wall fit in
 one voxel. Lengths are in cells, and a cell's position is relative to its block's low corner.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.paging import Pages
 from vfc_gpis_ros.jit.kernels import inline, kernel
-from vfc_gpis_ros.jit.vectors import Vector, row, set_row
+from vfc_gpis_ros.jit.vectors import Vector, row, set_row, set_vector, unsigned
 
 SIDE = 4
 SLOTS = 2 * SIDE**3
+CHUNK = 16 * SIDE  # voxels along a side
 NONE = -1
 EXTENT = 2**19  # voxels either way from the map's anchor; what a 64-bit key holds
 # From a block's corner to those of its neighbours.
@@ -25,12 +28,12 @@ CELL = np.dtype(
     [
         ("position", *_VECTOR),
         ("weight", np.float32),  # the sum of the samples' inverse variances
-        ("normal", *_VECTOR),  # their mean, not of unit length
+        ("normal", *_VECTOR),  # their mean. Zero for a mere obstacle, which makes no surface
         ("scatter", np.float32),  # their weighted squared residuals, less what noise explains
         ("residual", np.float32),  # the last one's
         ("frames", np.float32),  # how many frames the mean is made of
         ("pose_variance", np.float32),  # the part of the variance that never averages away
-        ("first_frame", np.int32),
+        ("footprint", np.float32),  # the least gap between the rays that saw it
         ("last_frame", np.int32),
         ("evidence", np.int8),  # frames that saw it, less those that saw through it
         ("touched", np.uint8),
@@ -53,15 +56,29 @@ SURFEL = np.dtype(
     ],
     align=True,
 )
-# A block's `changes`: its cells took samples; it must be fitted again; its surfels changed.
-SAMPLED, STALE, RESHAPED = 1, 2, 4
+CHUNK_HEADER = np.dtype(
+    [
+        ("low", np.int32, (3,)),  # the box round its blocks, in voxels
+        ("high", np.int32, (3,)),
+        ("last", np.int32),  # its newest block
+        ("size", np.int32),  # how many blocks
+        ("changes", np.int32),  # those of its blocks, together
+    ]
+)
+# A block's `changes`: its cells took samples; it must be fitted again; its surfels changed; it must
+# be meshed again; it gained or lost a mere obstacle.
+SAMPLED, STALE, RESHAPED, UNMESHED, OBSTRUCTED = 1, 2, 4, 8, 16
 
 
 class Grid(NamedTuple):
-    used: Array  # one record: how many blocks and cells are in use, and the frame's number
-    table: Array  # open addressing: block numbers
-    keys: Array  # (blocks,) int64
+    used: Array  # one record: how many chunks, blocks and cells are in use, and the frame's number
+    table: Array  # open addressing: chunk numbers
+    keys: Array  # (chunks,) int64
+    chunks: Array
+    places: Array  # (chunks, 16^3) block numbers
     corners: Array  # (blocks, 3) int32, in voxels
+    owners: Array  # (blocks,) its chunk
+    previous: Array  # (blocks,) the block that its chunk gained before it
     neighbours: Array  # (blocks, 27) block numbers
     changes: Array  # (blocks,)
     sizes: Array  # (blocks,) how many members
@@ -72,52 +89,73 @@ class Grid(NamedTuple):
     spare: Array  # the numbers of unused cells, from `used.cells` on
 
 
-_BLOCK_ARRAYS = ["keys", "corners", "neighbours", "changes", "sizes", "members", "slots"]
-_CELL_ARRAYS = ["cells", "surfels", "spare"]
-_FEW_BLOCKS, _FEW_CELLS = 2048, 16384  # a small grid grows fast, to be copied less often
+_ARRAYS = {  # the largest of each kind first
+    "chunks": ["places", "keys", "chunks"],
+    "blocks": [
+        "members",
+        "slots",
+        "neighbours",
+        "corners",
+        "owners",
+        "previous",
+        "changes",
+        "sizes",
+    ],
+    "cells": ["surfels", "cells", "spare"],
+}
+_HEADROOM = {"chunks": 8, "blocks": 27, "cells": 1}  # the most that one step adds
+BYTES_PER_BLOCK = 2500  # with its usual dozen cells
 
 
-def empty_grid(blocks: int, cells: int) -> Grid:
-    """`blocks` is a power of two."""
+def empty_grid(chunks: int = 16, blocks: int = 256, cells: int = 2048) -> Grid:
     return Grid(
-        used=np.zeros(1, [("blocks", np.int64), ("cells", np.int64), ("frame", np.int64)]),
-        table=np.full(4 * blocks, NONE, np.int32),
-        keys=np.empty(blocks, np.int64),
-        corners=np.empty((blocks, 3), np.int32),
-        neighbours=np.empty((blocks, 27), np.int32),
-        changes=np.zeros(blocks, np.uint8),
-        sizes=np.zeros(blocks, np.int32),
-        members=np.empty((blocks, SLOTS), np.int32),
-        slots=np.empty((blocks, SLOTS), np.int8),
-        cells=np.zeros(cells, CELL),
-        surfels=np.zeros(cells, SURFEL),
-        spare=np.arange(cells, dtype=np.int32),
+        np.zeros(1, [(name, np.int64) for name in (*_ARRAYS, "frame")]),
+        np.full(4 * chunks, NONE, np.int32),
+        np.empty(chunks, np.int64),
+        np.empty(chunks, CHUNK_HEADER),
+        np.empty((chunks, (CHUNK // SIDE) ** 3), np.int32),
+        np.empty((blocks, 3), np.int32),
+        np.empty(blocks, np.int32),
+        np.empty(blocks, np.int32),
+        np.empty((blocks, 27), np.int32),
+        np.zeros(blocks, np.uint8),
+        np.zeros(blocks, np.int32),
+        np.empty((blocks, SLOTS), np.int32),
+        np.empty((blocks, SLOTS), np.int8),
+        np.zeros(cells, CELL),
+        np.zeros(cells, SURFEL),
+        np.arange(cells, dtype=np.int32),
     )
 
 
-def grown(grid: Grid) -> Grid:
-    """With more room for whatever has run out. The system backs only the pages in use."""
-    blocks, cells = len(grid.keys), len(grid.cells)
-    if grid.used["cells"][0] == cells:
-        larger, names = empty_grid(1, _larger(cells, _FEW_CELLS)), _CELL_ARRAYS
-    else:
-        larger, names = empty_grid(_larger(blocks, _FEW_BLOCKS), 1), _BLOCK_ARRAYS
-        grid = grid._replace(table=larger.table)
+def grown(grid: Grid, pages: Pages, **wanted: int) -> Grid:
+    """With room for so many more chunks, blocks or cells, and for whatever has run out."""
+    for kind, names in _ARRAYS.items():
+        first, needed = (
+            getattr(grid, names[0]),
+            int(grid.used[kind][0]) + _HEADROOM[kind] + wanted.get(kind, 0),
+        )
+        if needed > len(first):
+            length = max(needed, pages.next_length(first))
+            grid = grid._replace(
+                **pages.longer({name: getattr(grid, name) for name in names}, length)
+            )
+            if kind == "cells":
+                grid.spare[len(first) :] = np.arange(len(first), length)
+    if len(grid.table) < 2 * len(grid.keys):
+        grid = grid._replace(table=np.full(4 << len(grid.keys).bit_length(), NONE, np.int32))
         _rehash(grid)
-    for name in names:
-        old = getattr(grid, name).view(np.uint8)  # numpy copies records slowly
-        getattr(larger, name).view(np.uint8)[: len(old)] = old
-    return grid._replace(**{name: getattr(larger, name) for name in names})
-
-
-def _larger(size: int, few: int) -> int:
-    return size * (8 if size <= few else 2)
+    return grid
 
 
 @inline
 def is_full(grid: Grid) -> bool:
     used = grid.used[0]
-    return bool(used.blocks + 27 > len(grid.keys) or used.cells == len(grid.cells))
+    return bool(
+        used.chunks + 8 > len(grid.keys)
+        or used.blocks + 27 > len(grid.sizes)
+        or used.cells == len(grid.cells)
+    )
 
 
 @inline
@@ -150,16 +188,54 @@ def probe(table: Array, keys: Array, key: int) -> int:
 
 
 @inline
+def _place_in_table(grid: Grid, corner: Vector) -> tuple[int, int]:
+    """That of the block's chunk, and the chunk's key."""
+    key = key_of((corner[0] & -CHUNK, corner[1] & -CHUNK, corner[2] & -CHUNK))
+    return probe(grid.table, grid.keys, key), key
+
+
+@inline
+def _place_in_chunk(corner: Vector) -> int:
+    return int((corner[0] >> 2 & 15) << 8 | (corner[1] >> 2 & 15) << 4 | corner[2] >> 2 & 15)
+
+
+@inline
 def block_at(grid: Grid, corner: Vector) -> int:
-    return int(grid.table[probe(grid.table, grid.keys, key_of(corner))])
+    chunk = grid.table[_place_in_table(grid, corner)[0]]
+    return (
+        NONE
+        if chunk == NONE
+        else int(grid.places[unsigned(chunk), unsigned(_place_in_chunk(corner))])
+    )
+
+
+@inline
+def _enrol(grid: Grid, block: int, corner: Vector) -> None:
+    """Enter a new block in its chunk, which is made if need be."""
+    place, key = _place_in_table(grid, corner)
+    if grid.table[place] == NONE:
+        chunk = grid.table[place] = grid.used[0].chunks
+        grid.used[0].chunks += 1
+        new, grid.keys[chunk] = grid.chunks[chunk], key
+        new.last, new.size, new.changes = NONE, 0, 0
+        set_vector(new.low, corner)
+        set_vector(new.high, corner)
+        for each in range(grid.places.shape[1]):
+            grid.places[chunk, each] = NONE
+    chunk = grid.owners[block] = grid.table[place]
+    header, grid.places[chunk, _place_in_chunk(corner)] = grid.chunks[chunk], block
+    grid.previous[block], header.last, header.size = header.last, block, header.size + 1
+    for axis in range(3):
+        header.low[axis] = min(header.low[axis], corner[axis])
+        header.high[axis] = max(header.high[axis], corner[axis] + SIDE)
 
 
 @inline
 def add_block(grid: Grid, corner: Vector) -> int:
     block = grid.used[0].blocks
     grid.used[0].blocks += 1
-    grid.keys[block] = key_of(corner)
-    grid.table[probe(grid.table, grid.keys, grid.keys[block])] = block
+    _enrol(grid, block, corner)
+    mark(grid, block, UNMESHED)
     set_row(grid.corners, block, corner)
     for slot in range(SLOTS):
         grid.slots[block, slot] = NONE
@@ -183,10 +259,14 @@ def add_cell(grid: Grid, block: int, slot: int) -> int:
     cell, surfel = grid.cells[number], grid.surfels[number]
     cell.weight = cell.scatter = cell.frames = cell.pose_variance = 0
     cell.evidence, cell.touched, cell.slot, cell.last_frame = 0, 0, slot, NONE
-    cell.first_frame = grid.used[0].frame
+    cell.footprint = np.inf
     surfel.variance = surfel.source_noise = 0
-    grid.changes[block] |= SAMPLED
     return int(number)
+
+
+@inline
+def is_obstacle(cell: Any) -> bool:
+    return bool((cell.normal[0] == 0) & (cell.normal[1] == 0) & (cell.normal[2] == 0))
 
 
 @inline
@@ -199,26 +279,33 @@ def remove_cell(grid: Grid, block: int, member: int) -> None:
     grid.slots[block, grid.cells[number].slot] = NONE
     grid.used[0].cells -= 1
     grid.spare[grid.used[0].cells] = number
-    grid.changes[block] |= RESHAPED
+    mark(grid, block, RESHAPED if grid.surfels[number].variance else OBSTRUCTED)
     if grid.cells[number].touched:
         mark_round(grid, block, STALE)
+
+
+@inline
+def mark(grid: Grid, block: int, change: int) -> None:
+    if grid.changes[unsigned(block)] & change != change:
+        grid.changes[block] |= change
+        grid.chunks[grid.owners[block]].changes |= change
 
 
 @inline
 def mark_round(grid: Grid, block: int, change: int) -> None:
     for neighbour in range(27):
         if grid.neighbours[block, neighbour] != NONE:
-            grid.changes[grid.neighbours[block, neighbour]] |= change
+            mark(grid, grid.neighbours[block, neighbour], change)
 
 
 @kernel
-def add_blocks(grid: Grid, corners: Array) -> None:
+def add_blocks(grid: Grid, corners: Array, changes: Array) -> None:
     for index in range(len(corners)):
         x, y, z = row(corners, index)
-        add_block(grid, (np.int64(x), np.int64(y), np.int64(z)))
+        mark(grid, add_block(grid, (np.int64(x), np.int64(y), np.int64(z))), changes[index])
 
 
 @kernel
 def _rehash(grid: Grid) -> None:
-    for block in range(grid.used[0].blocks):
-        grid.table[probe(grid.table, grid.keys, grid.keys[block])] = block
+    for chunk in range(grid.used[0].chunks):
+        grid.table[probe(grid.table, grid.keys, grid.keys[chunk])] = chunk

@@ -11,11 +11,15 @@ from vfc_gpis_ros.jit.vectors import plus, row, set_row, times, vector
 
 
 @kernel
-def seen_surfels(grid: Grid, anchor: Array, resolution: float) -> tuple[Array, Array, Array]:
+def seen_surfels(
+    grid: Grid, blocks: Array, anchor: Array, resolution: float
+) -> tuple[Array, Array, Array]:
     """Points, normals and variance of the surfels that were not touched."""
-    room, count = grid.used[0].cells, 0
+    room = count = 0
+    for block in blocks:
+        room += grid.sizes[block]
     points, normals, variance = np.empty((room, 3)), np.empty((room, 3)), np.empty(room)
-    for block in range(grid.used[0].blocks):
+    for block in blocks:
         corner = plus(row(grid.corners, block), vector(anchor))
         for member in range(grid.sizes[block]):
             number = grid.members[block, member]

@@ -23,6 +23,7 @@ _USUAL_VERTICES, _USUAL_TRIANGLES = 24, 32
 
 
 class Patches(NamedTuple):
+    blocks: Array
     sizes: Array  # (blocks, 2): each patch's number of vertices and of triangles
     vertices: Array
     triangles: Array  # (T, 3) int16, numbered within the patch
@@ -47,7 +48,7 @@ def march(grid: Grid, blocks: Array, counts: Array, edges: Array) -> Patches:
             sizes[done, 0], sizes[done, 1] = used, made
             v, t = v + used, t + made
         done += 1
-    return Patches(sizes[:done], vertices[:v], triangles[:t])
+    return Patches(blocks[:done], sizes[:done], vertices[:v], triangles[:t])
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.geometry.quadric import gradient_of
+from vfc_gpis_ros.gpis.map.chunks import take_changed
 from vfc_gpis_ros.gpis.map.fusion import MEMORY
 from vfc_gpis_ros.gpis.map.gp import (
     Gp,
@@ -16,10 +17,11 @@ from vfc_gpis_ros.gpis.map.gp import (
     solve,
     variance_at_label,
 )
-from vfc_gpis_ros.gpis.map.grid import RESHAPED, SAMPLED, STALE, Grid, mark_round
+from vfc_gpis_ros.gpis.map.grid import RESHAPED, SAMPLED, STALE, Grid, mark, mark_round
 from vfc_gpis_ros.gpis.map.halo import Halo, cell_noise, empty_halo, gather
 from vfc_gpis_ros.gpis.map.sheets import DONE, OFF_SURFACE, WAITING, Sheet, label_sheet
 from vfc_gpis_ros.jit.kernels import inline, kernel
+from vfc_gpis_ros.jit.threads import in_parallel, shares_of
 from vfc_gpis_ros.jit.vectors import (
     along,
     column,
@@ -44,23 +46,27 @@ FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.28, 4.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 
 
+BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
+
+
+def refit_changed(grid: Grid) -> None:
+    _mark_stale(grid, take_changed(grid, SAMPLED))
+    stale = take_changed(grid, STALE)
+    stale = stale[grid.sizes[stale] > 0]
+    grid.changes[stale] |= RESHAPED
+    grid.chunks["changes"][grid.owners[stale]] |= RESHAPED
+    in_parallel(lambda some: refit(grid, some), shares_of(stale, BLOCKS_PER_THREAD))
+
+
 @kernel
-def stale_blocks(grid: Grid) -> Array:
-    """The blocks whose cells have moved by a fair part of their uncertainty since their fit."""
-    stale, count = np.empty(grid.used[0].blocks, np.int32), 0
-    for block in range(len(stale)):
-        if grid.changes[block] & SAMPLED:
-            drift, new_cells = _drift(grid, block)
-            if new_cells >= UPHEAVAL:
-                mark_round(grid, block, STALE)
-            elif new_cells or drift > MOST_DRIFT * grid.sizes[block]:
-                grid.changes[block] |= STALE
-    for block in range(len(stale)):
-        if grid.changes[block] & STALE and grid.sizes[block]:
-            stale[count], grid.changes[block] = block, RESHAPED
-            count += 1
-        grid.changes[block] &= RESHAPED
-    return stale[:count]
+def _mark_stale(grid: Grid, sampled: Array) -> None:
+    """Those whose cells have moved by a fair part of their uncertainty since their fit."""
+    for block in sampled:
+        drift, new_cells = _drift(grid, block)
+        if new_cells >= UPHEAVAL:
+            mark_round(grid, block, STALE)
+        elif new_cells or drift > MOST_DRIFT * grid.sizes[block]:
+            mark(grid, block, STALE)
 
 
 @inline

@@ -1,35 +1,39 @@
 """The observed surface: frames become cells, local GPs correct them, and a mesh blends them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
-from vfc_gpis_ros.errors import InputError
-from vfc_gpis_ros.geometry.mesh_distance import MeshDistance
-from vfc_gpis_ros.geometry.meshes import Mesh
+from vfc_gpis_ros.geometry.meshes import Mesh, no_mesh
 from vfc_gpis_ros.geometry.normals import Surfels
+from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.gpis.frames.clouds import Cloud, cloud_frames
 from vfc_gpis_ros.gpis.frames.depth import depth_frame
 from vfc_gpis_ros.gpis.frames.pinhole import Frame
 from vfc_gpis_ros.gpis.frames.samples import Samples, samples_of
-from vfc_gpis_ros.gpis.free_space.keyframes import FreeSpace
+from vfc_gpis_ros.gpis.free_space.space import FreeSpace
 from vfc_gpis_ros.gpis.map.anchor import MOST_TRAVEL, Anchor
-from vfc_gpis_ros.gpis.map.budget import map_bytes, room_after
-from vfc_gpis_ros.gpis.map.carving import carve, clear_boxes
+from vfc_gpis_ros.gpis.map.carving import carve, clear_boxes, rays_of
+from vfc_gpis_ros.gpis.map.chunks import blocks_of, chunks_in_view, chunks_meeting, take_changed
 from vfc_gpis_ros.gpis.map.fusion import merge
-from vfc_gpis_ros.gpis.map.grid import empty_grid, grown
+from vfc_gpis_ros.gpis.map.grid import BYTES_PER_BLOCK, OBSTRUCTED, RESHAPED, empty_grid, grown
 from vfc_gpis_ros.gpis.map.listing import seen_labels, seen_surfels
-from vfc_gpis_ros.gpis.map.mesher import BLOCKS_PER_THREAD, Mesher, add_margins
+from vfc_gpis_ros.gpis.map.mesher import Mesher, mark_unmeshed
 from vfc_gpis_ros.gpis.map.queries import answer
-from vfc_gpis_ros.gpis.map.refit import refit, stale_blocks
-from vfc_gpis_ros.gpis.map.shadows import cast_shadows
+from vfc_gpis_ros.gpis.map.refit import refit_changed
+from vfc_gpis_ros.gpis.map.search import Search
 from vfc_gpis_ros.gpis.map.state import from_state, state_of
+from vfc_gpis_ros.gpis.map.welding import joined, welded
+from vfc_gpis_ros.gpis.paging import MapFull, Pages
 from vfc_gpis_ros.gpis.results import Labels, Query
 from vfc_gpis_ros.jit.simd import WIDTH
-from vfc_gpis_ros.jit.threads import in_parallel, shares_of
 
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
+
+
+BYTES_PER_SAMPLE = 64  # in the map, where several samples share a cell
 
 
 class SurfelMap:
@@ -39,25 +43,26 @@ class SurfelMap:
         self.resolution, self.bounds, self.max_bytes = resolution, bounds, max_bytes
         self.revision = 0  # grows with each change
         self._anchor = Anchor(resolution)
-        self._grid = empty_grid(256, 2048)
-        self._free, self._shadowed_to = FreeSpace(), -1
-        self._mesher = Mesher()
-        self._distance: MeshDistance | None = None
+        self.empty()
 
-    @classmethod
-    def from_state(
-        cls, resolution: float, bounds: Array | None, max_bytes: float, state: Mapping[str, Array]
-    ) -> "SurfelMap":
-        """The surface that gave this `state()`. Raises InputError if it is damaged or too large."""
-        surface = cls(resolution, bounds, max_bytes)
-        surface._anchor, surface._grid, keyframes = from_state(state, resolution)
-        surface._free = FreeSpace(keyframes)
-        if map_bytes(surface._grid) + keyframes.fronts.nbytes > 1.5 * max_bytes:
-            raise InputError(f"it takes more than max_bytes, {max_bytes:.3g}")
-        return surface
+    def empty(self) -> None:
+        """Forget all cells and free space."""
+        self._pages = Pages(self.max_bytes / 2)
+        self._grid, self._free = empty_grid(), FreeSpace(self._pages)
+        self._mesher = Mesher(self._pages, self.max_bytes / 16)
+        self._search = Search(self._mesher, self.max_bytes / 6)
+        self._contact_box = EVERYWHERE
+        self.revision += 1
 
-    def state(self) -> dict[str, Array]:
-        return state_of(self._anchor, self._grid, self._free.keyframes)
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Make an empty map the one that gave this `state()`. InputError if that is damaged."""
+        self._anchor, self._grid = from_state(state, self.resolution, self._pages, self._free)
+        self._pages.release()
+
+    def state(self) -> Iterator[tuple[str, Array]]:
+        for column in state_of(self._anchor, self._grid, self._free.tree):
+            yield column
+            self._pages.release()
 
     @property
     def is_empty(self) -> bool:
@@ -109,7 +114,7 @@ class SurfelMap:
         if inside.any():
             anchor = self._anchor.reaching_all(points[inside], "A point")
             samples = _as_samples(points[inside], normals[inside], variance[inside], anchor)
-            self._begin_frame(anchor, [samples])
+            self._begin_frame(anchor)
             self._merge(samples, 0.0, False)
 
     def reserve(self, contacts: Points) -> None:
@@ -118,49 +123,56 @@ class SurfelMap:
 
     def set_contacts(self, points: Points, normals: Array, variance: Array) -> None:
         """Replace the touched surfels. They overrule seen ones, and no camera removes them."""
-        clear_boxes(self._grid, EVERYWHERE[None], np.eye(4), True)
+        blocks = self._blocks_in(self._contact_box)
+        clear_boxes(self._grid, blocks, EVERYWHERE[None], np.eye(4), True)
+        self._contact_box = np.array(
+            [points.min(0, initial=np.inf), points.max(0, initial=-np.inf)]
+        )
         if len(points):
             self._grid.used["frame"] += 1
             self._merge(_as_samples(points, normals, variance, self._anchor), 0.0, True)
-        self._changed()
+        self.revision += 1
 
     def clear(self, boxes: Array, world_from_box: Pose | None = None) -> None:
         """Forget the cells in a (2, 3) box, or in any of (N, 2, 3)."""
         pose = np.eye(4) if world_from_box is None else world_from_box.copy()
+        boxes = boxes.reshape(-1, 2, 3)
+        reach = np.clip([boxes[:, 0].min(0), boxes[:, 1].max(0)], -1e30, 1e30)
+        corners = transform(pose, np.array([*product(*reach.T)]))
+        blocks = self._blocks_in(np.array([corners.min(0), corners.max(0)]))
         pose[:3, 3] = self._anchor.in_cells(pose[:3, 3])
-        clear_boxes(self._grid, boxes.reshape(-1, 2, 3) / self.resolution, pose, False)
-        self._changed()
+        clear_boxes(self._grid, blocks, boxes / self.resolution, pose, False)
+        self.revision += 1
 
-    def surfels(self) -> Surfels:
-        """One for each cell that cameras have confirmed."""
-        self._refit()
-        return Surfels(*seen_surfels(self._grid, self._anchor.origin, self.resolution))
+    def surfels(self, box: Array = EVERYWHERE) -> Surfels:
+        """One for each cell that cameras have confirmed, at least those within a box."""
+        refit_changed(self._grid)
+        blocks = self._blocks_in(box)
+        return Surfels(*seen_surfels(self._grid, blocks, self._anchor.origin, self.resolution))
 
     def labels(self) -> Labels:
-        self._refit()
+        refit_changed(self._grid)
         return seen_labels(self._grid, self._anchor.origin, self.resolution)
 
     def mesh(self) -> Mesh:
         """New arrays at each call, which the caller may change."""
-        self._refit()
-        while not add_margins(self._grid):
-            self._grid = grown(self._grid)
-        self._mesher.update(self._grid)
-        return self._mesher.mesh(self._grid, self._anchor.origin, self.resolution)
+        self._update()
+        if not (parts := self._mesher.patches(self._grid, chunks_meeting(self._grid, EVERYWHERE))):
+            return no_mesh()
+        return Mesh(
+            *welded(joined(parts), self._grid.corners, self._anchor.origin, self.resolution)
+        )
 
     def is_free(self, points: Points) -> Array:
-        """Whether a camera or lidar has seen through each point."""
-        if self._shadowed_to < (frame := int(self._grid.used["frame"][0])):
-            cast_shadows(self._free.keyframes, self._grid, self._shadowed_to)
-            self._shadowed_to = frame
+        """Whether a camera or lidar has seen through each point, and nothing new has hidden it."""
         return self._free.contains(self._anchor.in_cells(points))
 
     def query(self, points: Points, swept: Array) -> Query:
         """`swept` marks the points that are known to be free in some other way."""
-        free = self.is_free(points) | swept
-        if self._distance is None and len((mesh := self.mesh()).triangles):
-            self._distance = MeshDistance(mesh)
-        return answer(self._distance, points, free, self.resolution)
+        self._update()
+        places = self._anchor.in_cells(points)
+        found = self._search.nearest(self._grid, places)
+        return answer(found, self._free, places, swept, self.resolution)
 
     def _fuse(
         self,
@@ -177,34 +189,61 @@ class SurfelMap:
         frames = [(frame, front, *samples_of(frame, noise, unmasked_box)) for frame, front in seen]
         samples = [each[2] for each in frames]
         samples += [samples_of(frame, noise, box)[0] for frame in masked or ()]
-        room = self._begin_frame(anchor, samples)
-        for frame, front, _, relative_noise in frames:
-            if front:
-                carve(self._grid, frame, relative_noise)
-                self._free.add(frame, int(self._grid.used["frame"][0]), room)
-        for each in samples:
-            self._merge(each, (pose_sigma / self.resolution) ** 2, False)
+        fronts = [
+            (frame.tiles.front, rays_of(frame.pinhole, frame.tiles.front, relative), relative)
+            for frame, front, _, relative in frames
+            if front
+        ]
+        try:
+            if (
+                BYTES_PER_SAMPLE * sum(np.count_nonzero(each.weights) for each in samples)
+                > self.max_bytes
+            ):
+                raise MapFull(
+                    f"This one frame needs more than the map's {self.max_bytes / 2**20:.3g} MB. "
+                    "Raise that, or use a coarser resolution, a shorter range or a crop box."
+                )
+            self._begin_frame(anchor)
+            for front, rays, relative in fronts:
+                blocks = self._blocks_of(chunks_in_view(self._grid, rays.pinhole, front))
+                carve(self._grid, blocks, rays, front, relative, 1)
+            self._free.add([rays for _, rays, _ in fronts], int(self._grid.used["frame"][0]))
+            for each in samples:
+                self._merge(each, (pose_sigma / self.resolution) ** 2, False)
+        except MapFull:  # what the frame saw may have changed, and the map cannot say how
+            for _, rays, _ in fronts:
+                self._free.forget(rays)
+            self.revision += 1
+            raise
 
-    def _begin_frame(self, anchor: Anchor, samples: list[Samples]) -> float:
-        """Raises MapFull before anything changes. Gives the bytes that free space may take."""
-        room = room_after(self._grid, samples, self.max_bytes)
+    def _begin_frame(self, anchor: Anchor) -> None:
         self._anchor = anchor
         self._grid.used["frame"] += 1
-        self._changed()
-        return room
+        self.revision += 1
 
     def _merge(self, samples: Samples, pose_variance: float, touched: bool) -> None:
         done, count = 0, len(samples.weights)
         while (done := merge(self._grid, samples, done, pose_variance, touched)) < count:
-            self._grid = grown(self._grid)
+            self._grid = grown(self._grid, self._pages)
 
-    def _refit(self) -> None:
-        blocks = shares_of(stale_blocks(self._grid), BLOCKS_PER_THREAD)
-        in_parallel(lambda some: refit(self._grid, some), blocks)
+    def _update(self) -> None:
+        """Bring the surfels, the mesh and the search up to date."""
+        refit_changed(self._grid)
+        reshaped = take_changed(self._grid, RESHAPED)
+        try:
+            while len(reshaped := reshaped[mark_unmeshed(self._grid, reshaped, True) :]):
+                self._grid = grown(self._grid, self._pages)
+        except MapFull:  # the map can still be read, with gaps in its newest mesh
+            mark_unmeshed(self._grid, reshaped, False)
+        self._search.forget(self._mesher.update(self._grid))
+        self._search.forget(np.unique(self._grid.owners[take_changed(self._grid, OBSTRUCTED)]))
 
-    def _changed(self) -> None:
-        self.revision += 1
-        self._distance = None
+    def _blocks_in(self, box: Array) -> Array:
+        return self._blocks_of(chunks_meeting(self._grid, self._anchor.in_cells(box)))
+
+    def _blocks_of(self, chunks: Array) -> Array:
+        self._pages.use(chunks, BYTES_PER_BLOCK * self._grid.chunks["size"][chunks])
+        return blocks_of(self._grid, chunks)
 
     def _crop_box(self, anchor: Anchor) -> Array:
         return EVERYWHERE if self.bounds is None else anchor.in_cells(self.bounds)
@@ -217,4 +256,4 @@ def _as_samples(points: Points, normals: Array, variance: Array, anchor: Anchor)
     places, facing, weights = (
         np.ascontiguousarray(each.T, np.float32) for each in (offsets, normals, weights)
     )
-    return Samples(origin, places, places, facing, weights)
+    return Samples(origin, places, places, facing, weights, 0.0)

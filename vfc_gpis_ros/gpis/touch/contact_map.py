@@ -84,6 +84,12 @@ class ContactMap:
         self.landmarks = self.landmarks[(heights(self.landmarks, faces) < 0).any(1)]
         self._changed()
 
+    def forget_views(self) -> None:
+        """The map is about to be emptied, which says nothing of what has left the scene."""
+        self._review()
+        self.landmarks = self.landmarks[:0]
+        self._changed()
+
     def settle(self) -> None:
         """Bring everything up to date, and put the contacts into the seen surface's fine model."""
         self._review()
@@ -131,7 +137,7 @@ class ContactMap:
         has_new_frames, self._frames = self._frames > 0, 0
         if not (self._waiting or (has_new_frames and len(self.contacts) + len(self.balls))):
             return
-        seen = self._map.surfels()
+        seen = self._map.surfels(self._surroundings())
         if has_new_frames:
             self._drop_paths(seen.points, seen.variance, self.time + 1, OBJECT_SIZE)
             self._keep(~find_stale(self.contacts, self.landmarks, self._map))
@@ -144,6 +150,15 @@ class ContactMap:
             self._keep(~swept_through(points, variance, times, self.balls, self._resolution))
         self._new_contacts, self._new_balls, self._waiting = [], [], 0
         self.landmarks = note_surroundings(self.contacts, seen.points, self._map)
+
+    def _surroundings(self) -> Array:
+        """A box round all that fingers have reached."""
+        balls = np.concatenate([self.balls, *self._new_balls])
+        points = np.concatenate(
+            [each["point"] for each in (balls, self.contacts, *self._new_contacts)]
+        )
+        reach = max(OBJECT_SIZE, balls["radius"].max(initial=0) + _CONTACT_REACH * self._resolution)
+        return np.array([points.min(0) - reach, points.max(0) + reach])
 
     def _sweep(self, new: Array, seen: Surfels) -> None:
         """A finger that goes through a seen surface shows that it is not there."""
