@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points
+from vfc_gpis_ros.arrays import Array, CameraMatrix, DepthImage, Points, Pose
 from vfc_gpis_ros.geometry.pinhole import unproject
 from vfc_gpis_ros.geometry.planes import NO_PLANES, faces_of, heights
 from vfc_gpis_ros.geometry.poses import inverse, transform
+from vfc_gpis_ros.geometry.relief import NO_RELIEF, Relief, fit_relief, is_above
 from vfc_gpis_ros.geometry.support import find_support
 from vfc_gpis_ros.jit.kernels import inline, kernel
 from vfc_gpis_ros.messages.wire import frame_name
@@ -17,7 +18,8 @@ from vfc_gpis_ros.pipelines.surface.sensors import Cut
 from vfc_gpis_ros.pipelines.surface.touch_settings import Capsule
 from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
-_PLANE_SAMPLES = 20_000
+_PLANE_SAMPLES, _RELIEF_SAMPLES = 20_000, 5000
+_MOST_RELIEFS = 8  # one serves for as long as its sensor stands still
 
 
 class Crop:
@@ -26,7 +28,8 @@ class Crop:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._walls, self._table, self._restarts = NO_PLANES, NO_PLANES, workspace.restarts
-        self._has_data, self._roughness = False, 0.0
+        self._reliefs: dict[tuple[bytes, float], Relief] = {}
+        self._has_data = False
 
     def filter(self, received: Received) -> Cut | None:
         settings = self._workspace.settings
@@ -41,7 +44,8 @@ class Crop:
     def keeps(self, contacts: Points, received: Received) -> Array:
         """Which contacts are on the object. They lie on the robot too, which does not count."""
         self._walls = self._box(received)
-        return heights(contacts, self._planes(self._walls)).min(axis=1, initial=0) >= 0
+        raised = self._support() - np.array([0, 0, 0, self._workspace.settings.plane_margin])
+        return heights(contacts, np.vstack([self._walls, raised])).min(axis=1, initial=0) >= 0
 
     def confine(self) -> None:
         """Keep the closed shape in the box and above the table."""
@@ -69,16 +73,11 @@ class Crop:
             self._table, self._restarts = NO_PLANES, self._workspace.restarts
         return self._table
 
-    def _planes(self, walls: Array) -> Array:
-        margin = max(self._workspace.settings.plane_margin, self._roughness)
-        return np.vstack([walls, self._support() - np.array([0, 0, 0, margin])])
-
     def _cut(self, walls: Array, parts: Array, scan: Scan) -> Array:
-        settings, pose = self._workspace.settings, scan.map_from_sensor
-        if settings.remove_plane and (settings.tracked or not len(self._support())):
-            self._table = self._find_table(scan, walls)
+        pose = scan.map_from_sensor
         ends = transform(inverse(pose), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
-        shapes = self._planes(walls) @ pose, np.hstack([ends, parts[:, 6:]])
+        table = self._relief_in(scan, walls).seen_from(pose)
+        shapes = walls @ pose, table, np.hstack([ends, parts[:, 6:]])
         kept = scan.mask.copy()
         if scan.camera is None:
             _cut_cloud(scan.data, *shapes, kept)
@@ -86,36 +85,55 @@ class Crop:
             _cut_depth(scan.data, scan.camera, *shapes, kept)
         return kept
 
-    def _find_table(self, scan: Scan, walls: Array) -> Array:
-        """The largest plane in or round the box, level if any is. The mask may have hidden it."""
+    def _relief_in(self, scan: Scan, walls: Array) -> Relief:
+        """The table as this frame shows it: a sensor's warp and its pose's error move with it."""
         settings, pose = self._workspace.settings, scan.map_from_sensor
-        points = scan.returns(_PLANE_SAMPLES)
-        ranges = np.linalg.norm(points, axis=1)
-        points = transform(pose, points[(ranges > 0) & (ranges <= settings.max_range)])
+        if not settings.remove_plane:
+            return NO_RELIEF
+        is_new = settings.tracked or not len(self._support())
+        view = pose.tobytes(), settings.plane_margin
+        if is_new or view not in self._reliefs:
+            points = self._points_round(scan, walls, _PLANE_SAMPLES if is_new else _RELIEF_SAMPLES)
+            if is_new:
+                self._table, self._reliefs = self._find_table(points, pose), {}
+            if not len(self._table):
+                return NO_RELIEF
+            if len(self._reliefs) >= _MOST_RELIEFS:
+                self._reliefs.clear()
+            self._reliefs[view] = fit_relief(points, self._table[0], settings.plane_margin)
+        return self._reliefs[view]
+
+    def _points_round(self, scan: Scan, walls: Array, most: int) -> Points:
+        """Returns in or round the box, in the map. The mask may have hidden the table."""
+        points = scan.returns(most)
+        in_range = np.linalg.norm(points, axis=1) <= self._workspace.settings.max_range
+        points = transform(scan.map_from_sensor, points[in_range])
         if len(walls):
             size = (walls[:3, 3] + walls[3:, 3]).max()
             points = points[(heights(points, walls) > -size / 2).all(axis=1)]
+        return points
+
+    def _find_table(self, points: Points, pose: Pose) -> Array:
+        """The largest plane, level if any is."""
+        settings = self._workspace.settings
         # A sensor that is the world frame, or a tracked frame, does not know which way is up.
         knows_up = not settings.tracked and pose[:3, 3].any()
         up = self._workspace.world_from_map[2, :3] if knows_up else None
-        if (plane := find_support(points, settings.plane_margin / 2, pose[:3, 3], up)) is None:
-            return NO_PLANES
-        # What lies just beneath a table shows how noisy or warped the sensor makes it.
-        depths = -heights(points, plane)
-        near = (depths > -settings.plane_margin) & (depths < 2 * settings.plane_margin)
-        self._roughness = 2 * np.percentile(depths[near], 99.9)
-        return plane[None]
+        plane = find_support(points, settings.plane_margin / 2, pose[:3, 3], up)
+        return NO_PLANES if plane is None else plane[None]
 
 
 def warm_up() -> None:
-    shapes = np.empty((0, 4)), np.empty((0, 7))
+    shapes = np.empty((0, 4)), NO_RELIEF, np.empty((0, 7))
     _cut_cloud(np.eye(3), *shapes, np.ones(3, bool))
     _cut_depth(np.ones((2, 2), np.float32), np.eye(3), *shapes, np.ones((2, 2), bool))
 
 
 @inline
-def _is_kept(x: float, y: float, z: float, planes: Array, parts: Array) -> bool:
-    """Above every plane, and outside every part: two ends and a radius."""
+def _is_kept(x: float, y: float, z: float, planes: Array, table: Relief, parts: Array) -> bool:
+    """Above the table and every plane, and outside every part: two ends and a radius."""
+    if not is_above(table, x, y, z):
+        return False
     for i in range(len(planes)):
         if planes[i, 0] * x + planes[i, 1] * y + planes[i, 2] * z + planes[i, 3] < 0:
             return False
@@ -129,17 +147,19 @@ def _is_kept(x: float, y: float, z: float, planes: Array, parts: Array) -> bool:
 
 
 @kernel
-def _cut_cloud(points: Points, planes: Array, parts: Array, kept: Array) -> None:
+def _cut_cloud(points: Points, planes: Array, table: Relief, parts: Array, kept: Array) -> None:
     for i in range(len(points)):
-        kept[i] = kept[i] and _is_kept(points[i, 0], points[i, 1], points[i, 2], planes, parts)
+        kept[i] = kept[i] and _is_kept(
+            points[i, 0], points[i, 1], points[i, 2], planes, table, parts
+        )
 
 
 @kernel
 def _cut_depth(
-    depth: DepthImage, camera: CameraMatrix, planes: Array, parts: Array, kept: Array
+    depth: DepthImage, camera: CameraMatrix, planes: Array, table: Relief, parts: Array, kept: Array
 ) -> None:
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             if kept[row, column]:
                 x, y, z = unproject(camera, column, row, float(depth[row, column]))
-                kept[row, column] = _is_kept(x, y, z, planes, parts)
+                kept[row, column] = _is_kept(x, y, z, planes, table, parts)
