@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vfc_gpis_ros.messages import wire
+from vfc_gpis_ros.messages.poses import pose_fields
 from vfc_gpis_ros.messages.wire import build, header
 
 START = 1_700_000_000 * wire.SECOND
@@ -93,3 +94,12 @@ def rvl(pixels, stamp=START, frame="camera"):
     data = np.array([0, 0, 0, *pixels.shape[::-1], *words], "<u4").view(np.uint8)
     stated = "16UC1; compressedDepth rvl"
     return build(wire.COMPRESSED_IMAGE, header=header(stamp, frame), format=stated, data=data)
+
+
+def pose_stamped(pose, stamp=START, parent="odom"):
+    return build(wire.POSES[1], header=header(stamp, parent), pose=pose_fields(pose))
+
+
+def odometry(pose, stamp=START, parent="odom", child="base"):
+    stated = {"child_frame_id": child, "pose": {"pose": pose_fields(pose)}}
+    return build(wire.POSES[0], header=header(stamp, parent), **stated)

@@ -70,3 +70,17 @@ class Rig:
 
     def published_topics(self):
         return self.publishers
+
+
+def played(kind, records, **settings):
+    """A live pipeline that has had these (time, topic, message), and can see their publishers."""
+    rig = Rig(kind, **settings)
+    rig.publishers = {rig.resolve(topic): [sent.__msgtype__] for _, topic, sent in records}
+    rig.run(0.3)
+    rig.epoch -= round(rig.seconds * wire.SECOND)
+    for time, topic, message in sorted(records, key=lambda each: each[0]):
+        rig.run((time - rig.ros_time()) / wire.SECOND)
+        if any(topic in each.topics for each in rig.pipeline.inputs):
+            rig.send(topic, message)
+    rig.run(2.0)
+    return rig

@@ -13,6 +13,7 @@ from vfc_gpis_ros.geometry.poses import transform
 NEIGHBOURS = 10
 _STEPS = 20
 _SIGMAS = 3.0
+_HELD = 0.01  # of the points, facing the freest motion
 _DAMPING = 1e-3  # leaves alone a motion that the scene cannot show, such as along a floor
 
 
@@ -70,6 +71,13 @@ class Target:
             if np.abs(step).max() < self._tolerance / 10:
                 break
         return pose
+
+    def is_held_by(self, points: Points) -> bool:
+        """Whether the planes under these points leave no motion free, as a floor alone does."""
+        offsets, normals = points - points.mean(0), self.match(points).normals
+        size = np.linalg.norm(offsets, axis=1).mean() + self._tolerance
+        jacobian = np.hstack([np.cross(offsets, normals) / size, normals])
+        return bool(np.linalg.eigvalsh(jacobian.T @ jacobian)[0] > _HELD * len(points))
 
     def _fit_planes(self, indices: Array) -> None:
         """Only where they are asked for: a still sensor asks for the same few each time."""

@@ -5,14 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.geometry.neighbours import kd_tree
+from vfc_gpis_ros.geometry.icp import Target
+from vfc_gpis_ros.geometry.neighbours import farthest_points, kd_tree
 from vfc_gpis_ros.geometry.normals import unit
-from vfc_gpis_ros.geometry.sampling import subsample
+from vfc_gpis_ros.geometry.sampling import some_of, subsample
 
 MIN_POINTS, SAMPLES = 200, 10_000
 _QUERIES, _NEIGHBOURS = 1000, 12
 _STEEPEST = 10.0  # range over lateral distance, along one surface
 _ROUGHEST = 0.05  # of the range
+_MOST_HIDDEN = 0.25  # of the points. A real lidar's edges and foliage hide 0.07 once thinned
+_EVEN = 0.25  # real sensors' rays are below 0.18, and above this after a voxel filter
+_CLEARLY = 1.5  # times
+_NEAR, _FAR = 0.03, 0.25  # of the cloud's radius: a step that is as good as none, and a telling one
+_MOST_TRIED = 16
 
 
 class OriginFit(NamedTuple):
@@ -21,17 +27,57 @@ class OriginFit(NamedTuple):
     hidden: float  # the share of points that lie behind the next ray's
     unevenness: float  # the deviation of the logarithm of the rays' spacing
 
+    @property
+    def is_possible(self) -> bool:
+        return self.hidden < _MOST_HIDDEN
+
     def hides_more_than(self, other: "OriginFit") -> bool:
-        return self.hidden > 1.5 * other.hidden + 0.01
+        return self.hidden > _CLEARLY * other.hidden + 10 / _QUERIES
+
+    def is_less_even_than(self, other: "OriginFit") -> bool:
+        return other.unevenness < min(self.unevenness / _CLEARLY, _EVEN)
 
     def is_worse_than(self, other: "OriginFit") -> bool:
-        """By more than chance, or a voxel filter, would make it."""
-        uneven = self.unevenness > 1.5 * other.unevenness and other.unevenness < 0.15
-        return self.hides_more_than(other) or (uneven and not other.hides_more_than(self))
+        """Clearly so in one way, and not clearly better in the other."""
+        if self.hides_more_than(other):
+            return not other.is_less_even_than(self)
+        return self.is_less_even_than(other) and not other.hides_more_than(self)
+
+
+class Survey:
+    """MIN_POINTS to SAMPLES points of one cloud, as seen from zero and from some named places."""
+
+    def __init__(self, points: Points, places: dict[str, Array]) -> None:
+        self.points, self.places, self.centre = points, places, np.median(points, axis=0)
+        self.radius = float(np.median(np.linalg.norm(points - self.centre, axis=1)))
+        self.near = _NEAR * self.radius
+        names, origins = list(places), np.reshape(list(places.values()), (-1, 3))
+        apart = farthest_points(origins, _MOST_TRIED, self.near / 2)
+        self.own = fit_origin(points, np.zeros(3))
+        self.fits = {names[index]: fit_origin(points, origins[index]) for index in apart}
+
+    def best(self) -> str:
+        """The most even of the places that no other beats, or "" if there are none."""
+        fits = self.fits
+        unbeaten = [n for n, fit in fits.items() if not any(map(fit.is_worse_than, fits.values()))]
+        return min(unbeaten, key=lambda name: fits[name].unevenness, default="")
+
+    def follows(self, name: str, earlier: "Survey") -> bool:
+        """Whether the cloud has gone along with a place, through a scene that has stood still."""
+        step = self.places[name] - earlier.places.get(name, self.places[name])
+        if np.linalg.norm(step) <= _FAR * self.radius:
+            return False
+        if (self.centre - earlier.centre) @ step < step @ step / 2:
+            return False
+        scene, points = Target(earlier.points, self.near), some_of(self.points, _QUERIES)
+        return bool(scene.match(points).agrees.mean() > scene.match(points - step).agrees.mean())
+
+
+def warm_up() -> None:
+    Survey(np.random.default_rng(0).random((MIN_POINTS, 3)), {"": np.ones(3)})
 
 
 def fit_origin(points: Points, origin: Array) -> OriginFit:
-    """Of MIN_POINTS to SAMPLES points."""
     offsets, asked = points - origin, subsample(len(points), _QUERIES)
     rays, ranges = unit(offsets), np.linalg.norm(offsets, axis=1)
     angles, neighbours = kd_tree(rays).query(rays[asked], [2, _NEIGHBOURS])

@@ -12,7 +12,7 @@ from vfc_gpis_ros.jit.kernels import inline
 _CELLS, _SMOOTHING = 48, 1.5  # along the table's longer side; and cells
 _ROUNDS, _FEWEST = 3, 50
 _FEET = 6  # margins: what is lower stands on the table, and does not hang over it
-_PRIOR = 0.1  # points to a cell, of height zero: where no table is seen, it is the plane
+_PRIOR = 0.1  # points to a cell, at the median height, which holds where no table is seen
 _SIGMAS = 3 * 1.4826  # in median absolute deviations
 
 
@@ -59,9 +59,10 @@ def fit_relief(points: Points, plane: Array, margin: float) -> Relief:
         return cv2.GaussianBlur(sums, (0, 0), _SMOOTHING)
 
     for _ in range(_ROUNDS):
-        surface = smoothed(height * (on & is_bare)) / (smoothed(on & is_bare) + _PRIOR)
+        used, level = on & is_bare, np.median(height[on])
+        surface = level + smoothed((height - level) * used) / (smoothed(used) + _PRIOR)
         residuals = height - surface.ravel()[cells]
-        on = np.abs(residuals) < margin
+        on = (residuals > -margin / 2) & (residuals < margin)  # what is lower is beside the table
     # Beneath a table lie its edge and lower things, which are no measure of its noise.
     noise = _SIGMAS * np.median(np.abs(residuals[(residuals > -margin) & (residuals < 2 * margin)]))
     axes = np.vstack([np.column_stack([along, -low]) / cell, plane])

@@ -218,7 +218,7 @@ def _outside_history(edge: str, stamp: Stamp, stamps: list[Stamp], max_wait: Sta
         )
     if late:
         return NotYet("TF late", f"{found} Check its publisher, or raise max_wait.")
-    if (lag := stamps[-1] - stamp) > max_wait + TIME_JUMP and gap > TIME_JUMP:
+    if (lag := stamps[-1] - stamp) > max_wait + TIME_JUMP:
         return lagging(lag)
     may_restart = stamp < stamps[-1] - TIME_JUMP
     return (NotYet if may_restart else Unusable)("before TF", f"{found} It is normal at a start.")

@@ -39,8 +39,8 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The frame that a topic's poses are kept under."""
-        return frame_name(self.topic)
+        """The frame that a topic's poses are kept under. "/odom" must not pass for "odom"."""
+        return f"pose on {self.topic}"
 
     @property
     def parent(self) -> str:

@@ -12,11 +12,11 @@ from vfc_gpis_ros.jit.kernels import kernel
 from vfc_gpis_ros.pipelines.surface.scans import Scan
 from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
-_SAMPLES, _FEWEST = 1000, 6
+_SAMPLES, _FEWEST = 1500, 10
 _RANGE, _DEPTHS = (1.0, 1.0, 1.0), ((0.0, 0.0, 1.0), (1.0, 0.0, 0.0))
 _ROUNDING = 2e-5  # of a value that has been through float32 and a transform
 _MILLIMETRE = 1e-3  # a range is rounded by this much if it comes from integer depth
-_SPIKE = 5  # times as many returns share a limit as share any other value
+_SPIKE = 4  # times as many returns share a limit as share any other value
 _STEP = 0.03  # of a depth: the coarsest quantisation of a real wall's
 _ALIGNED = np.cos(np.radians(25))  # after a larger turn, it may be the next wall of a square room
 _FULL_SCALE = 65_535 * np.array([1e-4, 2e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 4e-3])  # 16 bits of a unit
@@ -128,7 +128,7 @@ def _spike(values: Array, weights: tuple[float, float, float]) -> Limit | None:
     start = counts.argmax()
     end = start + counts[start]
     others = counts[(ordered < ordered[start] - 2 * tolerance) | (ordered > ordered[end - 1])]
-    if counts[start] < max(_FEWEST, _SPIKE * np.median(others) if len(others) else 0):
+    if counts[start] < max(_FEWEST, _SPIKE * others.max(initial=1)):
         return None
     if len(ordered) - end > 0.1 * len(values):
         return None
@@ -155,7 +155,7 @@ def _is_noisy(scan: Scan, limit: Limit) -> bool:
     # Only neighbouring rays, in order, show noise.
     steps, bends = (np.abs(np.diff(slopes, n, axis=1)).max(axis=(1, 2), initial=0) for n in (1, 2))
     depths = depths[bends < 0.1 * steps]
-    if len(depths) < 4 * _FEWEST:
+    if len(depths) < 2 * _FEWEST:
         return False
     depths = depths[depths[:, 0] >= np.median(depths[:, 0])]
     second, third = (np.median(np.abs(np.diff(depths, n))) for n in (2, 3))

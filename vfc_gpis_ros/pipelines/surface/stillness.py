@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Points, Pose
+from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.icp import NEIGHBOURS, Target
 from vfc_gpis_ros.geometry.neighbours import kd_tree
 from vfc_gpis_ros.geometry.normals import unit
@@ -30,6 +30,7 @@ _STILL = 1e-6  # metres and radians
 _FLICKER = 0.05  # of a view: what changes by noise and at edges
 _ONE_THING = 0.25  # of a view: less than this, and compact, may be an object that moves
 _AGAINST = 0.2  # the points that may stand against a motion, for each one that it explains
+_BACKGROUND = 0.01  # of a view
 _REVIEW, _ANCHOR_LIFE = SECOND // 2, 5 * SECOND
 
 
@@ -72,7 +73,8 @@ class Stillness:
 
 
 class Watch:
-    """One sensor at one pose in TF. Once it has moved, it stays so until its view returns."""
+    """One sensor at one pose in TF. Once it has moved, it stays so until its view returns, or
+    enough of it to fix the pose."""
 
     def __init__(self, scan: Scan, stamp: Stamp) -> None:
         self.moved = False
@@ -89,16 +91,23 @@ class Watch:
                 self._refer_to(scan, stamp)
             return self.moved
         self._recent.append((stamp, points))
-        changed = 1 - self._target.match(points).agrees.mean()
+        agrees = self._target.match(points).agrees
+        changed, is_due = 1 - agrees.mean(), abs(stamp - self._judged_at) > _REVIEW
         if changed < _FLICKER:
-            self.moved, self._anchor = False, None
-        elif not self.moved and (
-            changed > self._changed + _FLICKER or abs(stamp - self._judged_at) > _REVIEW
-        ):
+            self.moved = False
+        elif self.moved:
+            is_one_thing = is_due and changed < 0.5 and not _is_spread(points, ~agrees)
+            if is_one_thing and self._target.is_held_by(points[agrees]):
+                self.moved, self._judged_at = _is_motion(self._target, points), stamp
+        elif is_due or changed > self._changed + _FLICKER:
             self.moved = _is_motion(self._target, points) or _is_jump(self._target, points)
-            self._judged, self._judged_at, self._changed = scan, stamp, changed
-            if not self.moved and changed > 0.5:
-                self._refer_to(scan, stamp)
+            self._judged_at = stamp
+            if not self.moved:
+                self._judged, self._changed = scan, changed
+                if changed > 0.5:
+                    self._refer_to(scan, stamp)
+        if not self.moved:
+            self._anchor = None
         return self.moved
 
     def explain(
@@ -153,9 +162,19 @@ def _explains(target: Target, points: Points, motion: Pose) -> bool:
     gained, lost = moved.agrees & ~still.agrees, moved.contradicts & still.agrees
     if gained.mean() < _FLICKER or lost.sum() > _AGAINST * gained.sum():
         return False
+    # What stays put in front may be the robot itself. What stays put behind is the room.
+    ranges = np.linalg.norm(points, axis=1)
+    stayed = lost & (3 * np.abs(still.residuals) < still.tolerances)
+    if np.mean(stayed & (ranges > np.median(ranges[gained]))) > _BACKGROUND:
+        return False
+    is_large = gained.mean() > _ONE_THING or _is_spread(points, gained)
+    return bool(is_large and moved.contradicts.sum() < gained.sum())
+
+
+def _is_spread(points: Points, part: Array) -> bool:
+    """Whether some of the points lie all across the view."""
     rays = unit(points)
-    is_spread = rays[gained].var(axis=0).sum() > rays.var(axis=0).sum() / 2
-    return moved.contradicts.sum() < gained.sum() and (gained.mean() > _ONE_THING or is_spread)
+    return bool(rays[part].var(axis=0).sum() > rays.var(axis=0).sum() / 2)
 
 
 def _is_motion(target: Target, points: Points) -> bool:
