@@ -131,7 +131,7 @@ def test_undistorting_puts_a_point_where_the_pinhole_sees_it(model):
         camera_info(MATRIX, mask.shape, d=lens, distortion_model=model), mask.shape, False
     )
     centre = np.argwhere(camera.undistort(mask)).mean(axis=0)[::-1]
-    assert centre == pytest.approx((MATRIX @ point.ravel())[:2], abs=1)
+    assert centre == pytest.approx((camera.matrix @ point.ravel())[:2], abs=1)
 
 
 def test_a_camera_info_that_cannot_describe_the_image_is_refused():

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, CameraMatrix, Pose
-from vfc_gpis_ros.messages.lenses import ray_slopes
+from vfc_gpis_ros.messages.lenses import pixel_slopes
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import Message
 
 # Takes the optical frame (z ahead, y down) to a body frame (x ahead, z up), as in REP 103.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala")
+_WIDEST_MARGIN = 0.4  # of an image's side, at each edge: enough for 120 degrees
 MAX_STRETCH = 0.02  # a resized image keeps its shape, but for rounding
 
 
@@ -60,17 +61,38 @@ class Camera(NamedTuple):
         method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
         return cv2.remap(image, *_source_pixels(self, image.shape[:2]), method)
 
+    def distort(self, image: Array) -> Array:
+        """The inverse of `undistort`, for a mask of bytes."""
+        if not self.distortion:
+            return image
+        places = self.pinhole_pixels(self.raw_shape(image.shape))
+        return cv2.remap(image, np.nan_to_num(places, nan=-9), None, cv2.INTER_NEAREST)
+
+    def undistort_pixels(self, pixels: Array) -> Array:
+        """(N, 2) places in a distorted image, as places in the undistorted one."""
+        if not self.distortion or not len(pixels):
+            return pixels
+        return (
+            pixel_slopes(pixels, self.raw_matrix, np.array(self.distortion), self.fisheye)
+            * self.focal
+            + self.matrix[:2, 2]
+        )
+
     def rays(self, shape: tuple[int, int]) -> Array:
         """(H, W, 3) float32: the point at a depth of one for each pixel of a distorted image."""
         return _rays(self._replace(margins=(0, 0, 0, 0)), shape)
 
-    def widened(self, shape: tuple[int, int]) -> "Camera":
-        """With the margins that hold every pixel of an image of this shape, once undistorted."""
-        return _widened(self, shape) if self.distortion else self
-
-    def undistorted_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
+    def raw_shape(self, undistorted: tuple[int, ...]) -> tuple[int, int]:
         left, top, right, bottom = self.margins
-        return shape[0] + top + bottom, shape[1] + left + right
+        return undistorted[0] - top - bottom, undistorted[1] - left - right
+
+    def undistorted_shape(self, raw: tuple[int, ...]) -> tuple[int, int]:
+        left, top, right, bottom = self.margins
+        return raw[0] + top + bottom, raw[1] + left + right
+
+    def pinhole_pixels(self, shape: tuple[int, int]) -> Array:
+        """(H, W, 2) float32: where each pixel of a distorted image lies in the undistorted one."""
+        return self.rays(shape)[..., :2] * np.float32(self.focal) + np.float32(self.matrix[:2, 2])
 
 
 def read_camera(info: Message, shape: tuple[int, ...], rectified: bool) -> Camera:
@@ -103,7 +125,8 @@ def read_camera(info: Message, shape: tuple[int, ...], rectified: bool) -> Camer
             "distortion. Fix the calibration, or set rectified:=always to ignore it.",
         )
     padded = np.concatenate([distortion, np.zeros(length)])[:length]
-    return camera._replace(distortion=tuple(padded.tolist()), fisheye=fisheye)
+    camera = camera._replace(distortion=tuple(padded.tolist()), fisheye=fisheye)
+    return _widened(camera, (shape[0], shape[1]))
 
 
 def _array(info: Message, name: str) -> Array:
@@ -150,24 +173,32 @@ def _offset(info: Message) -> tuple[float, float]:
 
 @lru_cache(maxsize=8)
 def _source_pixels(camera: Camera, shape: tuple[int, int]) -> tuple[Array, Array]:
-    lens, size = cv2.fisheye if camera.fisheye else cv2, camera.undistorted_shape(shape)[::-1]
-    return lens.initUndistortRectifyMap(
-        camera.raw_matrix, np.array(camera.distortion), np.eye(3), camera.matrix, size, cv2.CV_32FC1
+    lens, size = cv2.fisheye if camera.fisheye else cv2, camera.undistorted_shape(shape)
+    matrix, terms = camera.matrix, np.array(camera.distortion)
+    x, y = lens.initUndistortRectifyMap(
+        camera.raw_matrix, terms, np.eye(3), matrix, size[::-1], cv2.CV_32FC1
     )
+    # Past the widest ray that it was fitted to, a polynomial may fold back into the image.
+    widest = np.nan_to_num(np.linalg.norm(camera.rays(shape)[..., :2], axis=2)).max()
+    down, across = ((np.arange(size[1 - n]) - matrix[n, 2]) / matrix[n, n] for n in (1, 0))
+    x[np.hypot(across, down[:, None]) > widest + 1 / matrix[0, 0]] = -9
+    return x, y
 
 
 @lru_cache(maxsize=8)
 def _rays(camera: Camera, shape: tuple[int, int]) -> Array:
-    with np.errstate(all="ignore"):
-        slopes = ray_slopes(camera.raw_matrix, np.array(camera.distortion), camera.fisheye, shape)
-    return np.dstack([slopes, np.ones(shape, np.float32)])
+    pixels = np.indices(shape)[::-1].reshape(2, -1).T
+    slopes = pixel_slopes(pixels, camera.raw_matrix, np.array(camera.distortion), camera.fisheye)
+    return np.dstack([slopes.reshape(*shape, 2), np.ones(shape)]).astype(np.float32)
 
 
 @lru_cache(maxsize=8)
 def _widened(camera: Camera, shape: tuple[int, int]) -> Camera:
-    slopes = camera.rays(shape)[..., :2].reshape(-1, 2)
-    pixels = slopes[np.isfinite(slopes).all(axis=1)] * camera.focal + camera.centre
-    last = np.array(shape[::-1]) - 1
-    beyond = np.r_[-pixels.min(axis=0, initial=0), (pixels - last).max(axis=0, initial=0)]
-    left, top, right, bottom = (round(each) for each in beyond.tolist())
+    """With the margins that hold every pixel, once undistorted."""
+    pixels, size = camera.pinhole_pixels(shape).reshape(-1, 2), np.array(shape[::-1])
+    pixels = pixels[np.isfinite(pixels).all(axis=1)]
+    beyond = np.r_[-pixels.min(axis=0, initial=0), (pixels - size + 1).max(axis=0, initial=0)]
+    left, top, right, bottom = map(
+        round, np.minimum(beyond, _WIDEST_MARGIN * np.tile(size, 2)).tolist()
+    )
     return camera._replace(margins=(left, top, right, bottom))

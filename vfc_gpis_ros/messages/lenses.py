@@ -9,22 +9,26 @@ _WIDEST = np.radians(88)  # a depth along the axis means nothing at a right angl
 _TABLE, _ROUNDS = 8192, 4
 
 
-def ray_slopes(matrix: CameraMatrix, terms: Array, fisheye: bool, shape: tuple[int, int]) -> Array:
-    """(H, W, 2) x / z and y / z, or NaN past where the model folds back. `terms` are OpenCV's.
+def pixel_slopes(pixels: Array, matrix: CameraMatrix, terms: Array, fisheye: bool) -> Array:
+    """x / z and y / z at (N, 2) pixels; NaN past where the model folds. `terms` are OpenCV's.
 
     OpenCV's own inverse is a fixed-point iteration, which fails on a wide lens. The radial part is
     a function of one number, so a table inverts it, and the rest is small.
     """
-    pixels = np.indices(shape, np.float32)[::-1].transpose(1, 2, 0).reshape(-1, 1, 2)
     tilt = None if fisheye or not terms[12:].any() else np.r_[np.zeros(12), terms[12:]]
-    bent = cv2.undistortPoints(np.ascontiguousarray(pixels), matrix, tilt).reshape(-1, 2).T
-    straight, radii = _radial_table(terms, fisheye)
-    x, y = bent
-    for count in range(1 if fisheye or not (terms[2:4].any() or terms[8:12].any()) else _ROUNDS):
-        radial = bent - _decentring(terms, x, y) if count else bent
-        radius = np.maximum(np.hypot(*radial), 1e-12)
-        x, y = radial * (np.interp(radius, radii, straight, right=np.nan) / radius)
-    return np.dstack([x, y]).reshape(*shape, 2).astype(np.float32)
+    bent = (
+        cv2.undistortPoints(np.ascontiguousarray(pixels[:, None], np.float32), matrix, tilt)
+        .reshape(-1, 2)
+        .T
+    )
+    with np.errstate(all="ignore"):
+        straight, radii = _radial_table(terms, fisheye)
+        x, y = bent
+        for count in range(_ROUNDS if not fisheye and terms[[2, 3, 8, 9, 10, 11]].any() else 1):
+            radial = bent - _decentring(terms, x, y) if count else bent
+            radius = np.maximum(np.hypot(*radial), 1e-12)
+            x, y = radial * (np.interp(radius, radii, straight, right=np.nan) / radius)
+    return np.column_stack([x, y])
 
 
 def _radial_table(terms: Array, fisheye: bool) -> tuple[Array, Array]:

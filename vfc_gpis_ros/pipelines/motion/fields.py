@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vfc_gpis_ros import vfc
-from vfc_gpis_ros.arrays import Array, Points
+from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.matching.corners import match_corners
 from vfc_gpis_ros.matching.features import Features, match_features
@@ -76,7 +76,9 @@ class Fields:
         if before.shot and after.shot:
             ends = before.shot.lift(pixels[0]), after.shot.lift(pixels[1])
             field, flat = fit_lifted(*ends, after.shot.view.noise, settings.threshold), None
-            self.publish(after.shot.stamp, after.shot.frame, field, optical=settings.optical_frame)
+            self.publish(
+                after.shot.stamp, after.shot.frame, field, pose=after.shot.frame_from_optical
+            )
             shown = np.isfinite(np.hstack(ends)).all(axis=1)  # no depth is no verdict
         else:
             field = flat = vfc.fit(*pixels, threshold=settings.threshold or None)
@@ -100,12 +102,12 @@ class Fields:
         frame: str,
         field: vfc.Field,
         shape: tuple[int, ...] | None = None,
-        optical: bool = True,
+        pose: Pose | None = None,
     ) -> None:
-        """`shape` is that of a 2D field's picture. A 3D field that is not `optical` is turned."""
+        """`shape` is that of a 2D field's picture. A 3D field is moved by `pose` into `frame`."""
         self._count(field)
-        if not optical:
-            source, target = (transform(BODY_FROM_OPTICAL, e) for e in (field.source, field.target))
+        if pose is not None:
+            source, target = (transform(pose, e) for e in (field.source, field.target))
             field = vfc.Field(source, target, field.probability, field.layer, field.layer_count)
         self._pipeline.publish("~/motion", lambda: write_motion(stamp, frame, field))
         self._pipeline.publish(

@@ -31,12 +31,14 @@ def by_mask(image: Message) -> Pick:
 
     def label(shot: Shot) -> Array:
         view = shot.view
-        of_depth = frame == shot.frame != shot.colour_frame and marked.shape == view.depth.shape
-        if marked.shape == view.grey.shape and not of_depth:
+        picture = shot.colour_lens.raw_shape(view.grey.shape)
+        depth = shot.depth_lens.raw_shape(view.depth.shape)
+        of_depth = frame == shot.frame != shot.colour_frame and marked.shape == depth
+        if marked.shape == picture and not of_depth:
             return pick_region(view, view.to_depth_pixels(shot.colour_lens.undistort(marked)))
-        if marked.shape == view.depth.shape:
+        if marked.shape == depth:
             return pick_region(view, shot.depth_lens.undistort(marked))
-        sizes = (f"{each.shape[1]} x {each.shape[0]}" for each in (marked, view.grey, view.depth))
+        sizes = (f"{each[1]} x {each[0]}" for each in (marked.shape, picture, depth))
         raise InputError(
             "The mask is {}, the picture {} and the depth {}. ".format(*sizes)
             + "Draw the mask at the size of one of them."
@@ -53,7 +55,7 @@ def by_box(pipeline: Pipeline[MotionSettings]) -> Pick:
             frame = frame_name(pipeline.settings.track_box_frame)
             return pick_box(shot.view, corners, _from_optical(pipeline, frame, shot))
         (left, top), (right, bottom) = corners.clip(0, 2**16).round().astype(int)
-        marked = np.zeros(shot.view.grey.shape, bool)
+        marked = np.zeros(shot.colour_lens.raw_shape(shot.view.grey.shape), bool)
         marked[top : bottom + 1, left : right + 1] = True
         return pick_region(shot.view, shot.view.to_depth_pixels(shot.colour_lens.undistort(marked)))
 

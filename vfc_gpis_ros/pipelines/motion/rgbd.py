@@ -3,10 +3,10 @@
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL, Camera
 from vfc_gpis_ros.messages.images import read_depth, read_grey
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
@@ -43,13 +43,7 @@ class Shot(NamedTuple):
 
     def lift(self, raw_pixels: Array) -> Points:
         """The points, in the depth's optical frame, at (N, 2) pixels of `raw_grey`."""
-        lens, pixels = self.colour_lens, raw_pixels
-        if lens.distortion and len(pixels):
-            undistort = cv2.fisheye.undistortPoints if lens.fisheye else cv2.undistortPoints
-            pixels = undistort(
-                pixels[:, None], lens.matrix, np.array(lens.distortion), P=lens.matrix
-            )
-        return self.view.lift(pixels.reshape(-1, 2))
+        return self.view.lift(self.colour_lens.undistort_pixels(raw_pixels).reshape(-1, 2))
 
 
 class RgbdCameras:
@@ -92,19 +86,20 @@ class RgbdCameras:
         stamp, frame = self._pipeline.stamp(pair.depth), self.depth_infos.frame(pair.depth)
         depth = read_depth(pair.depth.message, settings.depth_unit)
         lens = self.depth_infos.camera(pair.depth, depth.shape, settings)
-        depth = lens.undistort(depth)
+        depth, axes = lens.undistort(depth), self._axes @ lens.optical_from_camera
         if pair.image is None:
-            return Shot(stamp, frame, View(depth, lens.matrix), lens, lens, frame, None, self._axes)
+            return Shot(stamp, frame, View(depth, lens.matrix), lens, lens, frame, None, axes)
         raw = read_grey(pair.image.message)
         try:
             colour_lens = self.colour_infos.camera(pair.image, raw.shape, settings)
         except NotYet:  # `pair` lets this by only for a picture in the depth's own frame
             colour_lens = self.depth_infos.camera(pair.depth, raw.shape, settings)
         grey = colour_lens.undistort(raw, smooth=True)
-        view = View(depth, lens.matrix, grey, colour_lens.matrix, pair.colour_from_depth)
-        return Shot(
-            stamp, frame, view, lens, colour_lens, frame_of(pair.image.message), raw, self._axes
+        between = inverse(colour_lens.optical_from_camera) @ pair.colour_from_depth
+        view = View(
+            depth, lens.matrix, grey, colour_lens.matrix, between @ lens.optical_from_camera
         )
+        return Shot(stamp, frame, view, lens, colour_lens, frame_of(pair.image.message), raw, axes)
 
     def _nearest_depth(self, image: Received) -> Received:
         pipeline, held = self._pipeline, self._held[image.place]

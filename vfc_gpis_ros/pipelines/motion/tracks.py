@@ -147,7 +147,7 @@ class Tracks:
 
     def _publish(self, shot: Shot, estimate: Estimate) -> None:
         publish, stamp, axes = self._pipeline.publish, shot.stamp, shot.frame_from_optical
-        pose = axes @ estimate.pose @ axes.T
+        pose = axes @ estimate.pose @ inverse(axes)
         # The mask's value numbers the track, so that gpis_node knows when the frame is a new one.
         # Numbers start from a stamp, or a restarted node's first track would pass for the old one.
         self._first_number = self._first_number or zlib.crc32(str(stamp).encode())
@@ -162,5 +162,9 @@ class Tracks:
             return write_pose(stamp, frame, stated, change @ estimate.covariance @ change.T)
 
         publish("/tf", lambda: write_tf(stamp, shot.frame, self._frame, pose))
-        publish("~/mask", lambda: write_image(stamp, shot.frame, estimate.mask * value, "mono8"))
+        distort = shot.depth_lens.distort
+        publish(
+            "~/mask",
+            lambda: write_image(stamp, shot.frame, distort(estimate.mask * value), "mono8"),
+        )
         publish("~/pose", with_covariance)

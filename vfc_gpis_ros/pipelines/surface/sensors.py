@@ -77,7 +77,7 @@ class Sensors:
     def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> Scan:
         settings = self._workspace.settings
         depth = read_depth(received.message, settings.depth_unit)
-        camera = self._calibrations.camera(received, depth.shape, settings).widened(depth.shape)
+        camera = self._calibrations.camera(received, depth.shape, settings)
         pose = pose if settings.optical_frame else pose @ BODY_FROM_OPTICAL
         placed = pose @ camera.optical_from_camera, settings.min_range, settings.max_range
         marked = None if mask is None else fitted(mask, depth.shape)
