@@ -46,7 +46,8 @@ class StereoCamera(Camera):
 
     def _measured(self, depth: DepthImage, white: Array) -> DepthImage:
         true = _inverse(depth, self._disparity_at_one_metre)
-        row, column = np.indices(depth.shape, np.float32)
+        grid: Array = np.indices(depth.shape, np.float32)
+        row, column = grid
         # The projector sits between the lenses, so its dots shift by half the disparity.
         dots = cv2.remap(self._dots, column - true / 2, row, cv2.INTER_NEAREST)
         error = sqrt(_REPEATED_SHARE) * dots + sqrt(1 - _REPEATED_SHARE) * _correlated(white)
