@@ -124,6 +124,13 @@ def test_a_named_pose_is_that_of_the_named_frame():
     assert_is_the_room(vertices(fused(records, pose_topics="/pose", pose_frame="camera")))
 
 
+def test_a_replay_is_told_which_pose_with_topic(tmp_path):
+    records = mount() + on("/a", pose=astray) + on("/b") + drive()
+    bag = write_bag(tmp_path / "bag", sorted(records, key=lambda each: each[0]))
+    assert replay(bag, tmp_path / "out", "--resolution", CELL, "--topic", "pose=/b") == 0
+    assert_is_the_room(read_ply(tmp_path / "out/mesh.ply")[0])
+
+
 def test_an_unused_source_is_not_listened_to_for_long():
     rig = fused(SOURCES["odometry, beside a cart's"] + drive())
     rig.run(10)

@@ -73,10 +73,6 @@ class Survey:
         return bool(scene.match(points).agrees.mean() > scene.match(points - step).agrees.mean())
 
 
-def warm_up() -> None:
-    Survey(np.random.default_rng(0).random((MIN_POINTS, 3)), {"": np.ones(3)})
-
-
 def fit_origin(points: Points, origin: Array) -> OriginFit:
     offsets, asked = points - origin, subsample(len(points), _QUERIES)
     rays, ranges = unit(offsets), np.linalg.norm(offsets, axis=1)

@@ -92,7 +92,7 @@ class Camera(NamedTuple):
 
     def pinhole_pixels(self, shape: tuple[int, int]) -> Array:
         """(H, W, 2) float32: where each pixel of a distorted image lies in the undistorted one."""
-        return self.rays(shape)[..., :2] * np.float32(self.focal) + np.float32(self.matrix[:2, 2])
+        return (self.rays(shape)[..., :2] * self.focal + self.matrix[:2, 2]).astype(np.float32)
 
 
 def read_camera(info: Message, shape: tuple[int, ...], rectified: bool) -> Camera:

@@ -80,7 +80,7 @@ class PoseSources:
             return []
         self._next_look = host.now() + _LOOK_PERIOD
         for topic, types in host.published_topics().items():
-            is_tf = TF in types and topic.endswith(("/tf", "/tf_static"))
+            is_tf = TF in types and (topic.endswith(("/tf", "/tf_static")) or topic in self._named)
             topic = topic.removesuffix("_static") if is_tf else topic
             kinds = tuple(kind for kind in POSES if kind in types)
             known = topic in self._sources or topic == host.resolve("/tf") or is_ours(topic)
@@ -148,7 +148,8 @@ class PoseSources:
     def join_below(self, frame: str) -> None:
         """Add the poses that are given in this frame as new branches. They place nothing else."""
         for source in self._idle():
-            if source.parent == frame and self._tf.root(source.body) != self._tf.root(frame):
+            is_loose = self._tf.root(source.body) != self._tf.root(frame)
+            if source.parent == frame and is_loose and not self._tf.moves(source.body):
                 self.join_as(source, source.body or source.name)
 
     def unnamed(self, frame: str) -> list[Source]:

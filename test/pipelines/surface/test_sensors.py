@@ -67,8 +67,10 @@ def by_odometry(pose, stamp):
 )
 def test_a_slam_cloud_has_both_sides_of_a_partition_facing_out(place, thin, frame):
     start, records = slam(place, thin, frame)
-    site = [(START, "/tf_static", tf(np.eye(4), START, "camera_init", "site"))] * (frame == "site")
-    surface = fused(site + records).pipeline.workspace.surface
+    link = ("camera_init", "site") if frame == "site" else ("body", "imu")
+    surface = fused(
+        [(START, "/tf_static", tf(np.eye(4), START, *link)), *records]
+    ).pipeline.workspace.surface
     beside = transform(inverse(start), np.array([[0.3, 2, 1], [-0.3, 2, 1]]))
     assert surface.query(beside).distance == pytest.approx(0.2, abs=0.03)
 

@@ -59,6 +59,8 @@ class Sensors:
     def _take_cloud(self, received: Received) -> Work:
         workspace, cloud = self._workspace, received.message
         frames, frame = workspace.settings.sensor_frame, frame_of(cloud)
+        if received.overdue:  # its frame may be known only to an Odometry
+            workspace.pipeline.poses.join_below(frame)
         mask, pose = self._masks.find(received), workspace.map_from(frame, received)
         origin = (frame_name(frames[received.place]) if frames else "") or self._origins.find(
             received
@@ -69,7 +71,6 @@ class Sensors:
         )
         moved = None
         if origin and origin != frame:
-            workspace.pipeline.poses.join_below(frame)
             moved = inverse(workspace.map_from(origin, received)) @ pose
         read = partial(self._read_cloud, received, pose, moved, path, mask)
         return self._fusion(received, received.place, origin or frame, mask, read, self._take_cloud)

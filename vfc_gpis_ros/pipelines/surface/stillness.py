@@ -50,7 +50,7 @@ class Stillness:
     def has_moved(self, topic: str, scan: Scan, stamp: Stamp, cell: float) -> bool:
         """Whether the scan was taken from elsewhere than earlier ones that have the same pose."""
         watch = self.watches.get(topic)
-        if watch and _same_pose(watch.reference, scan):
+        if watch and cell and _same_pose(watch.reference, scan):
             return watch.judge(scan, stamp, cell)
         self.watches[topic] = Watch(scan, stamp)
         return False
@@ -79,7 +79,15 @@ class Watch:
     def __init__(self, scan: Scan, stamp: Stamp) -> None:
         self.moved = False
         self._recent = deque[tuple[Stamp, Points]](maxlen=8)  # since a pose may lag its frame
-        self._refer_to(scan, stamp)
+        self.refer_to(scan, stamp)
+
+    def refer_to(self, scan: Scan, stamp: Stamp) -> None:
+        """Compare later frames with this one."""
+        self.reference = self._judged = scan
+        self._stamp = self._judged_at = stamp
+        self._changed = 0.0
+        self._target: Target | None = None
+        self._anchor: tuple[Target, Stamp] | None = None
 
     def judge(self, scan: Scan, stamp: Stamp, cell: float) -> bool:
         if not self.moved and _same_rays(self._judged, scan, cell):
@@ -88,7 +96,7 @@ class Watch:
         self._target = self._target or _target_of(self.reference, cell)
         if self._target is None or len(points) < NEIGHBOURS:
             if self._target is None:
-                self._refer_to(scan, stamp)
+                self.refer_to(scan, stamp)
             return self.moved
         self._recent.append((stamp, points))
         agrees = self._target.match(points).agrees
@@ -105,7 +113,7 @@ class Watch:
             if not self.moved:
                 self._judged, self._changed = scan, changed
                 if changed > 0.5:
-                    self._refer_to(scan, stamp)
+                    self.refer_to(scan, stamp)
         if not self.moved:
             self._anchor = None
         return self.moved
@@ -127,13 +135,6 @@ class Watch:
         least = min(errors.values(), default=np.inf)
         fitting = (key for key, error in errors.items() if error <= 1.1 * least)
         return next(fitting) if least < np.inf else None
-
-    def _refer_to(self, scan: Scan, stamp: Stamp) -> None:
-        self.reference = self._judged = scan
-        self._stamp = self._judged_at = stamp
-        self._changed = 0.0
-        self._target: Target | None = None
-        self._anchor: tuple[Target, Stamp] | None = None
 
 
 def _same_pose(first: Scan, second: Scan) -> bool:
