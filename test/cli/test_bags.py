@@ -104,6 +104,14 @@ def test_a_written_bag_has_what_humbles_player_reads(tmp_path):
         assert database.execute(query).fetchall() == [(b"data", START, "/points")]
 
 
+def test_a_written_bag_keeps_a_namespaced_tf(tmp_path):
+    clean = SHAPES["clean cloud"].recording()
+    bag = write_bag(tmp_path / "a", [(t, f"/robot/{n.lstrip('/')}", m) for t, n, m in clean])
+    assert replay(bag, tmp_path, "--write-bag", tmp_path / "b") == 0
+    with closing(Bag(tmp_path / "b")) as written:
+        assert written.counts["/robot/tf"] == 3
+
+
 def packed(raw, compress):
     """As zstd_image_transport publishes it."""
     sizes = raw.height, raw.width, raw.is_bigendian, raw.step, len(raw.encoding)

@@ -15,7 +15,6 @@ from vfc_gpis_ros.cli.results import Results
 from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_colour
-from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.tf import read_pose
 from vfc_gpis_ros.messages.wire import TF, Stamp, parse, serialise, stamp_of, typestore
 
@@ -79,8 +78,8 @@ class Collector:
     def before(self, record: Record) -> None:
         """Called with each of the bag's records, before the pipelines get it."""
         if self._writer:
-            if record.topic in ("/tf", "/tf_static") and not isinstance(record.content, Unusable):
-                data, latched = serialise(record.content), record.topic == "/tf_static"
+            if getattr(record.content, "__msgtype__", None) == TF:
+                data, latched = serialise(record.content), record.topic.endswith("/tf_static")
                 self._writer.write(record.time, record.topic, TF, data, latched)
         elif self._motion and self._overlay_is_due(record.time):
             self._motion.wanted |= self._sampled
