@@ -67,6 +67,7 @@ SOURCES = {
     "/tf, beside another robot's": mount() + on_tf("/tf") + on_tf("/other/tf", astray),
     "/tf, beside a worse odometry": mount() + on_tf("/tf") + on("/odom", pose=astray),
     "odometry": mount() + on("/odom"),
+    "odometry, with the mount in a namespace": mount("/robot/tf_static") + on("/odom"),
     "odometry of the camera": mount() + on("/vio", pose=seeing, child="camera"),
     "odometry, beside a cart's": mount() + on("/odom") + on("/cart", pose=astray, child="cart"),
     "the base's pose": mount() + on("/pose", pose_stamped),

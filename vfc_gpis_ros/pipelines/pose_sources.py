@@ -144,6 +144,8 @@ class PoseSources:
             self._join_tf(best[0], Rank.OTHER)
         else:
             self.join_as(best[0], best[0].body or self._tf.root(frame))
+        if not target or self._tf.root(target) != self._tf.root(frame):
+            self.join_above(frame, received._replace(overdue=True), target)  # the next link up
 
     def join_below(self, frame: str) -> None:
         """Add the poses that are given in this frame as new branches. They place nothing else."""

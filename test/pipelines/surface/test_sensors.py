@@ -212,6 +212,22 @@ def test_a_wall_that_faces_a_noiseless_camera_stays(form, path):
     assert "far limit" not in rig.text and np.sum(vertices(rig)[:, 0] > HALL[1, 0] - 0.01) > 1000
 
 
+@pytest.mark.parametrize("noise", [0, 0.1, 0.4])
+def test_so_does_one_that_a_stereo_camera_rounds_to_one_disparity(noise):
+    pose, things = sim.look_at((2, 0, 1), (6, 0, 1)), [([4, -1, 0], [5, 0.2, 0.8])]
+    points = cast(pose, pixel_rays(MATRIX, SHAPE), things)
+    points[..., 2] = 400 / np.rint(np.random.default_rng(0).normal(400 / points[..., 2], noise))
+    assert "far limit" not in fused(shown(pose, points, 0, "mm")).text
+
+
+@pytest.mark.parametrize("name", ["7scenes_redkitchen", "arc_tote_change"])
+def test_pinned_misses_are_found_in_one_real_frame(shared_data, name):
+    path = shared_data / "sequences" / name / "depth/000000.png"
+    depth = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)[..., None] / 1000
+    points = np.repeat(np.where(depth > 0, depth, 10), 3, axis=2)
+    assert "a depth of 10 m" in fused(shown(np.eye(4), points, 0, "mm")).text
+
+
 def test_real_depth_has_no_far_limit(shared_data):
     folder, records = shared_data / "sequences/7scenes_redkitchen", []
     poses = np.loadtxt(folder / "poses.txt")[:, 1:].reshape(-1, 4, 4)

@@ -18,6 +18,9 @@ _ROUNDING = 2e-5  # of a value that has been through float32 and a transform
 _MILLIMETRE = 1e-3  # a range is rounded by this much if it comes from integer depth
 _SPIKE = 4  # times as many returns share a limit as share any other value
 _STEP = 0.03  # of a depth: the coarsest quantisation of a real wall's
+_RUNS, _RUN = 400, 12  # runs along the rows, and the returns in each
+_ROUGHEST = 0.15  # of a depth: a larger step is an edge
+_FLICKERING = 0.1  # of the runs
 _ALIGNED = np.cos(np.radians(25))  # after a larger turn, it may be the next wall of a square room
 _FULL_SCALE = 65_535 * np.array([1e-4, 2e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 4e-3])  # 16 bits of a unit
 
@@ -147,21 +150,29 @@ def _is_full_scale(value: float) -> bool:
 
 
 def _is_noisy(scan: Scan, limit: Limit) -> bool:
-    """Whether the farther half of the other returns is rough, by more than its quantisation."""
-    runs = scan.at(subsample(max(scan.mask.size - 3, 0), _SAMPLES)[:, None] + np.arange(4))
+    """Whether depth flickers along the rows of other returns, but not along those at the limit.
+
+    A smooth surface never goes up, down and up again in a short run, however it is quantised.
+    """
+    offsets = np.arange(_RUN) * max(round(np.sqrt(scan.mask.size) / _RUN**2), 1)
+    runs = scan.at(subsample(max(scan.mask.size - offsets[-1], 0), _RUNS)[:, None] + offsets)
+    runs = runs[(runs @ limit.weights > 0).all(axis=1)]
     depths = runs @ limit.weights
-    kept = ((depths > 0) & (np.abs(depths - limit.value) > limit.tolerance)).all(axis=1)
-    depths, slopes = depths[kept], runs[kept] / depths[kept][..., None]
-    # Only neighbouring rays, in order, show noise.
-    steps, bends = (np.abs(np.diff(slopes, n, axis=1)).max(axis=(1, 2), initial=0) for n in (1, 2))
-    depths = depths[bends < 0.1 * steps]
-    if len(depths) < 2 * _FEWEST:
+    slopes, steps = runs / depths[..., None], np.diff(depths) / depths[:, 1:]
+    turn, bend = (np.abs(np.diff(slopes, n, axis=1)).max(axis=(1, 2), initial=0) for n in (1, 2))
+    usable = (bend < turn / 4) & (np.abs(steps).max(axis=1, initial=0) < _ROUGHEST)
+    signs = np.sign(steps) * (np.abs(steps) > _ROUNDING)
+    latest = np.maximum.accumulate((signs != 0) * np.arange(_RUN - 1), axis=1)
+    signs = np.take_along_axis(signs, latest, axis=1)
+    flickers = (signs[:, 1:] * signs[:, :-1] < 0).sum(axis=1) >= 2
+    pinned = np.abs(depths - limit.value) <= limit.tolerance
+    others, own = (
+        flickers[usable & ~pinned.any(axis=1)],
+        flickers[usable & (pinned.mean(axis=1) > 0.5)],
+    )
+    if len(others) < 2 * _FEWEST or others.mean() < _FLICKERING:
         return False
-    depths = depths[depths[:, 0] >= np.median(depths[:, 0])]
-    second, third = (np.median(np.abs(np.diff(depths, n))) for n in (2, 3))
-    gaps = np.diff(np.unique(depths))
-    quantum = np.quantile(gaps, 0.1) if len(gaps) else np.inf
-    return bool(third > max(second, 3.5 * quantum, 10 * limit.tolerance))
+    return bool(own.sum() <= len(own) * others.mean() / _SPIKE)
 
 
 def _bounds(points: Points) -> Array:
