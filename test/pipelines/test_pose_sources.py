@@ -1,7 +1,9 @@
 """Poses that are not on /tf, and sensors that move without any."""
 
+import json
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from drivers import START, camera_info, cloud, image, odometry, pose_stamped, tf
@@ -186,6 +188,34 @@ def test_a_cart_that_hides_all_that_fixes_the_pose_costs_only_the_frames_while_i
     used = rig.tally("depth/image")["used"]
     rig.send("depth/image", image(depth_of(seeing(START)), "32FC1", rig.ros_time()))
     assert rig.tally("depth/image")["used"] == used + 1
+
+
+@pytest.mark.parametrize("size", [(0.4, 0.6, 1.8), (0.6, 0.6, 0.6), (1, 1, 1)])
+def test_one_thing_that_crosses_a_bare_floor_is_no_motion_of_the_camera(size):
+    floor, rays = np.array([[-99, -99, 0], [99, 99, 99]]), pixel_rays(MATRIX, SHAPE)
+    corners = [np.array([-2, 0.1 * n - 2.8, 0]) for n in range(16)]
+    views = [cast(seeing(START), rays, [(low, low + size)], floor, 0.005) for low in corners]
+    rig = fused(frames([np.float32(view[..., 2] * (view[..., 2] < 6)) for view in views]))
+    assert rig.tally("depth/image")["used"] == 16
+
+
+@pytest.mark.parametrize(
+    ("name", "moves"),
+    [
+        ("hand_held/tum_fr1_rpy", True),
+        ("sequences/apc_shelf", True),
+        ("sequences/arc_tote_change", False),
+        ("turning/new_box2", False),
+    ],
+)
+def test_real_cameras_with_no_poses(shared_data, name, moves):
+    lens = json.loads((shared_data / name / "intrinsics.json").read_text())
+    matrix = np.array([[lens["fx"], 0, lens["cx"]], [0, lens["fy"], lens["cy"]], [0, 0, 1]])
+    paths = sorted((shared_data / name).glob("depth/*.png"))[:15]
+    depths = [np.float32(cv2.imread(str(path), cv2.IMREAD_UNCHANGED) / 1000) for path in paths]
+    info = START, "depth/camera_info", camera_info(matrix, depths[0].shape)
+    used = played(SurfacePipeline, [info, *frames(depths)[1:]]).tally("depth/image")["used"]
+    assert used <= 2 if moves else used == len(depths)
 
 
 def test_a_camera_that_comes_back_is_fused_again():

@@ -1,8 +1,4 @@
-"""Whether a sensor that TF shows standing still really does.
-
-A frame that differs from an earlier one shows either a new scene or a new pose. It is a new pose if
-one rigid motion explains the change and nothing in the view stands against it.
-"""
+"""Whether a sensor that TF shows standing still really does."""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -11,11 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array, Points, Pose
+from vfc_gpis_ros.arrays import Points, Pose
+from vfc_gpis_ros.geometry import ego_motion
+from vfc_gpis_ros.geometry.ego_motion import FLICKER
 from vfc_gpis_ros.geometry.icp import NEIGHBOURS, Target
 from vfc_gpis_ros.geometry.neighbours import kd_tree
-from vfc_gpis_ros.geometry.normals import unit
-from vfc_gpis_ros.geometry.poses import inverse, transform
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.geometry.sampling import subsample
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp
@@ -27,10 +24,6 @@ _SAMPLES, _TARGET_SAMPLES, _SAMPLES_SEEN_AGAIN = 400, 6000, 2000
 _REACH = 2.0  # cells, between a point and the same point seen again
 _MIN_SEEN_AGAIN = 0.98
 _STILL = 1e-6  # metres and radians
-_FLICKER = 0.05  # of a view: what changes by noise and at edges
-_ONE_THING = 0.25  # of a view: less than this, and compact, may be an object that moves
-_AGAINST = 0.2  # the points that may stand against a motion, for each one that it explains
-_BACKGROUND = 0.01  # of a view
 _REVIEW, _ANCHOR_LIFE = SECOND // 2, 5 * SECOND
 
 
@@ -101,14 +94,13 @@ class Watch:
         self._recent.append((stamp, points))
         agrees = self._target.match(points).agrees
         changed, is_due = 1 - agrees.mean(), abs(stamp - self._judged_at) > _REVIEW
-        if changed < _FLICKER:
+        if changed < FLICKER:
             self.moved = False
         elif self.moved:
-            is_one_thing = is_due and changed < 0.5 and not _is_spread(points, ~agrees)
-            if is_one_thing and self._target.is_held_by(points[agrees]):
-                self.moved, self._judged_at = _is_motion(self._target, points), stamp
-        elif is_due or changed > self._changed + _FLICKER:
-            self.moved = _is_motion(self._target, points) or _is_jump(self._target, points)
+            if is_due:
+                self.moved, self._judged_at = not ego_motion.is_back(self._target, points), stamp
+        elif is_due or changed > self._changed + FLICKER:
+            self.moved = ego_motion.has_moved(self._target, points)
             self._judged_at = stamp
             if not self.moved:
                 self._judged, self._changed = scan, changed
@@ -128,7 +120,9 @@ class Watch:
         for key, path in paths.items():
             for stamp, points in (each for each in reversed(self._recent) if each[0] > then):
                 with suppress(Unusable):
-                    errors[key] = _misfit(target, points, inverse(path(then)) @ path(stamp))
+                    errors[key] = ego_motion.misfit(
+                        target, points, inverse(path(then)) @ path(stamp)
+                    )
                     break
         if paths and (not errors or abs(now - then) > _ANCHOR_LIFE):
             self._anchor = _target_of(scan, cell) or target, now
@@ -150,53 +144,12 @@ def _same_rays(first: Scan, second: Scan, cell: float) -> bool:
     returned = a.any(axis=1), b.any(axis=1)
     both, either = returned[0] & returned[1], returned[0] | returned[1]
     same = both & (np.abs(a - b) < cell).all(axis=1)
-    return bool(same.sum() >= max((1 - _FLICKER) * both.sum(), either.sum() / 2))
+    return bool(same.sum() >= max((1 - FLICKER) * both.sum(), either.sum() / 2))
 
 
 def _target_of(scan: Scan, cell: float) -> Target | None:
     points = scan.returns(_TARGET_SAMPLES)
     return Target(points, cell) if len(points) >= _SAMPLES / 4 else None
-
-
-def _explains(target: Target, points: Points, motion: Pose) -> bool:
-    still, moved = target.match(points), target.match(transform(motion, points))
-    gained, lost = moved.agrees & ~still.agrees, moved.contradicts & still.agrees
-    if gained.mean() < _FLICKER or lost.sum() > _AGAINST * gained.sum():
-        return False
-    # What stays put in front may be the robot itself. What stays put behind is the room.
-    ranges = np.linalg.norm(points, axis=1)
-    stayed = lost & (3 * np.abs(still.residuals) < still.tolerances)
-    if np.mean(stayed & (ranges > np.median(ranges[gained]))) > _BACKGROUND:
-        return False
-    is_large = gained.mean() > _ONE_THING or _is_spread(points, gained)
-    return bool(is_large and moved.contradicts.sum() < gained.sum())
-
-
-def _is_spread(points: Points, part: Array) -> bool:
-    """Whether some of the points lie all across the view."""
-    rays = unit(points)
-    return bool(rays[part].var(axis=0).sum() > rays.var(axis=0).sum() / 2)
-
-
-def _is_motion(target: Target, points: Points) -> bool:
-    return _explains(target, points, target.align(points))
-
-
-def _is_jump(target: Target, points: Points) -> bool:
-    """Too far to align. What covers a view only comes nearer, and what leaves it only recedes."""
-    match = target.match(points)
-    behind = target.points[kd_tree(unit(target.points)).query(unit(points))[1]]
-    nearer = np.linalg.norm(points, axis=1) < np.linalg.norm(behind, axis=1)
-    either_way = min(np.mean(~match.agrees & nearer), np.mean(~match.agrees & ~nearer))
-    return bool(match.agrees.mean() < 1 / 3 and either_way > 2 * _FLICKER)
-
-
-def _misfit(target: Target, points: Points, motion: Pose) -> float:
-    """The mean residual in tolerances, each at most one. Infinite if the motion does not fit."""
-    if not _explains(target, points, motion):
-        return np.inf
-    match = target.match(transform(motion, points))
-    return float(np.minimum(np.abs(match.residuals) / match.tolerances, 1)[match.covered].mean())
 
 
 def _differ(first: Scan, latest: Scan, resolution: float) -> bool:
