@@ -5,15 +5,15 @@ With y_n the displacement at x_n, and f in the space of the kernel exp(-beta |x 
     E = lambda/2 |f|^2 - sum_n ln [gamma N(y_n; f(x_n), sigma^2 I) + (1 - gamma) / a]
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.vfc.field import Field
+from vfc_gpis_ros.vfc.field import Field, Motion
 from vfc_gpis_ros.vfc.labels import INLIER_PROBABILITY
 from vfc_gpis_ros.vfc.pairs import finite
 
@@ -43,10 +43,10 @@ class Iterate(NamedTuple):
 class ClassicField(Field):
     """One layer at most, whose motion is EM's own f."""
 
-    motion: Callable[[Array], Array]
+    motion: Motion
 
     @cached_property
-    def _motions(self) -> list[Callable[[Array], Array]]:
+    def _motions(self) -> list[Motion]:
         return [self.motion] * self.layer_count
 
 
@@ -61,11 +61,28 @@ def fit_classic(source: Array, target: Array) -> Field:
     for last in iterate(x, (end - end_mean) / end_rms - x, centres):
         probability[usable] = last.probability
 
-    def motion(points: Array) -> Array:
+    def motion(points: Array) -> tuple[Array, Array]:
         places = (points - start_mean) / start_rms
         chunks = np.array_split(places, len(places) // CHUNK + 1)
-        moved = np.concatenate([gaussian_kernel(c, centres) @ last.coefficients for c in chunks])
-        return (places + moved) * end_rms + end_mean - points
+        moved, variance = map(np.concatenate, zip(*map(posterior, chunks), strict=True))
+        return (places + moved) * end_rms + end_mean - points, variance * end_rms**2
+
+    def posterior(places: Array) -> tuple[Array, Array]:
+        kernel = gaussian_kernel(places, centres)
+        features = kernel @ whitening()
+        unexplained = (1 - np.sum(features**2, axis=1)).clip(0) / LAMBDA
+        return kernel @ last.coefficients, unexplained + np.sum((features @ root()) ** 2, axis=1)
+
+    @cache
+    def whitening() -> Array:
+        return _whitening(centres)
+
+    @cache
+    def root() -> Array:
+        """Of the weights' covariance, (Phi^T P Phi / sigma^2 + lambda I)^-1."""
+        features = gaussian_kernel(x, centres) @ whitening()
+        strengths, directions = np.linalg.eigh(features.T * last.probability @ features)
+        return directions / np.sqrt(strengths.clip(0) / last.variance + LAMBDA)
 
     layer = np.where(probability > INLIER_PROBABILITY, 0, -1)
     return ClassicField(source, target, probability, layer, int(layer.max()) + 1, motion)
@@ -78,11 +95,9 @@ def iterate(x: Array, y: Array, centres: Array) -> Iterator[Iterate]:
     ridge regression (Phi^T P Phi + lambda sigma^2 I) w = Phi^T P Y, as small as K's rank.
     """
     count, dimensions = y.shape
-    strengths, directions = np.linalg.eigh(gaussian_kernel(centres, centres))
-    kept = strengths > 1e-15 * strengths[-1]
-    to_coefficients = directions[:, kept] / np.sqrt(strengths[kept])
+    to_coefficients = _whitening(centres)
     features = gaussian_kernel(x, centres) @ to_coefficients
-    weights, squares = np.zeros((kept.sum(), dimensions)), np.sum(y**2, axis=1)
+    weights, squares = np.zeros((features.shape[1], dimensions)), np.sum(y**2, axis=1)
     variance = max(squares.mean() / dimensions, MIN_VARIANCE)
     gamma, previous = FIRST_GAMMA, np.inf
     for _ in range(MAX_ITERATIONS):
@@ -113,6 +128,13 @@ def control_points(x: Array) -> Array:
         chosen.append(x[gaps.argmax()])
         gaps = np.minimum(gaps, np.sum((x - chosen[-1]) ** 2, axis=1))
     return np.array(chosen)
+
+
+def _whitening(centres: Array) -> Array:
+    """Takes the kernel at the centres to the features Phi, whose weights are independent."""
+    strengths, directions = np.linalg.eigh(gaussian_kernel(centres, centres))
+    kept = strengths > 1e-15 * strengths[-1]
+    return directions[:, kept] / np.sqrt(strengths[kept])
 
 
 def _mean_and_rms(points: Array) -> tuple[Array, float]:

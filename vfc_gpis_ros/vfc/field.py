@@ -1,6 +1,6 @@
 """The result of a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,15 +10,18 @@ from numpy.typing import ArrayLike
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.geometry.neighbours import kd_tree
 from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.vfc.pairs import finite
-from vfc_gpis_ros.vfc.polynomial import fit_polynomial
+from vfc_gpis_ros.vfc.posteriors import fit_posteriors
 
-MAX_KNOTS = 4096  # for each layer
+MAX_KNOTS = 16_384  # for each layer, and for the outliers
+
+Motion = Callable[[Array], tuple[Array, Array]]  # the mean and the variance at points
 
 
 class Knots(NamedTuple):
-    """A copy of the matches that the motion is drawn through, perhaps with outliers among them."""
+    """A copy of the matches that the motion is drawn through, with outliers among them."""
 
     source: Array
     target: Array
@@ -42,9 +45,8 @@ class Field:
         if len(self.layer) <= MAX_KNOTS:
             knots = Knots(*(part.copy() for part in whole))
         else:
-            layers = (np.flatnonzero(self.layer == index) for index in range(self.layer_count))
-            thinned = [some_of(rows, MAX_KNOTS) for rows in layers]
-            rows = np.concatenate([np.zeros(0, int), *thinned])
+            layers = (np.flatnonzero(self.layer == index) for index in range(-1, self.layer_count))
+            rows = np.concatenate([some_of(rows, MAX_KNOTS) for rows in layers])
             knots = Knots(*(part.take(rows, axis=0) for part in whole))
         object.__setattr__(self, "knots", knots)
 
@@ -58,14 +60,23 @@ class Field:
 
         NaN at a point that is not finite, and everywhere if there is no consensus.
         """
+        return self.posterior(points, layer)[0]
+
+    def variance(self, points: ArrayLike, layer: int | None = None) -> Array:
+        """(M,): the variance of each component of `predict`, without a match's own noise."""
+        return self.posterior(points, layer)[1]
+
+    def posterior(self, points: ArrayLike, layer: int | None = None) -> tuple[Array, Array]:
+        """`predict` and `variance`, for the price of one."""
         places = self._checked(points)
         if layer is not None and not 0 <= layer < self.layer_count:
             raise InputError(f"There is no layer {layer}: the fit found {self.layer_count}.")
         holder = self.layer_at(places) if layer is None else np.where(finite(places), layer, -1)
-        displacement = np.full(places.shape, np.nan)
+        mean, variance = np.full(places.shape, np.nan), np.full(len(places), np.nan)
         for index, motion in enumerate(self._motions):
-            displacement[holder == index] = motion(places[holder == index])
-        return displacement
+            if (held := holder == index).any():
+                mean[held], variance[held] = motion(places[held])
+        return mean, variance
 
     def layer_at(self, points: ArrayLike) -> Array:
         """(M,): the layer of the inlier nearest each of (M, D) points; -1 where there is none."""
@@ -84,13 +95,9 @@ class Field:
         return places
 
     @cached_property
-    def _motions(self) -> list[Callable[[Array], Array]]:
-        source, target, layer = self.knots
-        members = (layer == index for index in range(self.layer_count))
-        return [fit_polynomial(source[m], target[m] - source[m]) for m in members]
+    def _motions(self) -> Sequence[Motion]:
+        return fit_posteriors(*self.knots, self.layer_count)
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import cKDTree
-
-        return cKDTree(self.knots.source[self.knots.layer >= 0], balanced_tree=False)
+        return kd_tree(self.knots.source[self.knots.layer >= 0])
