@@ -23,7 +23,7 @@ from vfc_gpis_ros.tracking import initial_poses, tracker
 
 RATE = 30
 RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")
-FIELD, EVERYTHING = ["~/motion"], ["~/motion", "~/flow", "~/overlay", "~/arrows"]
+FIELD, EVERYTHING = ["~/motion"], ["~/motion", "~/flow", "~/scene_flow", "~/overlay", "~/arrows"]
 TRACK = ["/tf", "~/pose", "~/mask"]
 STAGES = {
     "decoding": [(pipeline, "read_grey"), (rgbd.RgbdCameras, "decode")],
@@ -35,10 +35,11 @@ STAGES = {
     "alignment": [(tracker, "align")],
     "mask": [(tracker, "segment")],
     "keyframes": [(tracker.Tracker, "_keep")],
-    "flow": [(fields, "_dense_flow")],
+    "flow": [(fields, "refined_flow"), (fields.Samples, "moved")],
+    "field": [(fields, "write_motion")],
     "overlay": [(fields, "draw_matches")],
     "messages": [
-        *((fields, name) for name in ("write_motion", "write_arrows", "write_image")),
+        *((fields, name) for name in ("write_arrows", "write_image", "write_scene_flow")),
         (tracks.Tracks, "_publish"),
     ],
 }
@@ -96,5 +97,6 @@ if __name__ == "__main__":
     measure("pictures", tabletop(), ["image"], FIELD, options)
     measure("pictures, every output read", tabletop(), ["image"], EVERYTHING, options)
     measure("pictures and depth", tabletop(), RGBD, FIELD, options)
+    measure("pictures and depth, every output read", tabletop(), RGBD, EVERYTHING, options)
     measure("tracking an object", turntable(period=4), ("mask", *RGBD), TRACK, options, track=True)
     measure("tracking a room", room_tour(), RGBD, TRACK, options, track=True)

@@ -1,140 +1,110 @@
 """Dense flow from a field and the two pictures that its matches came from.
 
-Warping by the field undoes any rotation, zoom or slant, and leaves a small motion that optical
-flow can find. The pictures then judge every answer.
+The inliers bridge any rotation, zoom or large step. From there a variational method follows the
+pictures, coarse to fine, and they then judge every answer.
 """
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import cKDTree
 
 from vfc_gpis_ros import vfc
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.matching.flow import FlowGrid, dense_flow
-from vfc_gpis_ros.matching.sift import rescaled, shrunk
-
-EXPOSURE_WINDOW = 61  # pixels over which brightness and contrast are matched
-FLAT_VARIANCE = 25.0  # grey levels squared: contrast below this is noise, and is not matched
-SOFTENING = 0.8  # pixels of blur, which hide noise and the warp's interpolation
-EDGE_SIGMA, DETAIL_SIGMA = 3.0, 8.0  # pixels over which a mismatch is averaged
-NEAREST_FAVOUR = 0.5  # another layer must halve the mismatch of the nearest inlier's
-# The field averages over many keypoints and optical flow over a few pixels, so the latter must
-# leave this share of the mismatch, and save this share of the usual one.
-DETAIL_SHARE, DETAIL_SAVING = 0.7, 0.2
-# The pictures contradict a mismatch above this share of the texture's variance (a correlation of
-# 0.75), plus this many times the usual mismatch.
-MOST_OF_TEXTURE, MOST_OF_USUAL = 0.5, 4.0
-LEAST_USUAL = 1.0  # grey levels squared
+from vfc_gpis_ros.matching.variational.anchors import Anchors
+from vfc_gpis_ros.matching.variational.grids import JUMP, resampled
+from vfc_gpis_ros.matching.variational.level import Level
+from vfc_gpis_ros.matching.variational.pictures import Pictures
+from vfc_gpis_ros.matching.variational.proposals import Proposal, best_of, from_neighbours
+from vfc_gpis_ros.matching.variational.smoothness import stiffness
+from vfc_gpis_ros.matching.variational.solver import solve
+from vfc_gpis_ros.matching.variational.visibility import known_cells
 
 
-def refined_flow(field: vfc.Field, first: Array, second: Array) -> Array:
+class Stage(NamedTuple):
+    scale: float  # of its pixels
+    cell: int  # pixels along a cell's side
+    rounds: int  # of proposals, each followed by warps
+    steps: tuple[int, ...]  # in cells, to the neighbours whose flow is proposed
+    warps: int
+
+
+THOROUGH = (
+    Stage(4, 2, 2, (2, 6, 18), 2),
+    Stage(2, 4, 2, (2, 6, 18), 2),
+    Stage(2, 2, 1, (2, 6), 2),
+    Stage(1, 4, 1, (1, 3), 2),
+    Stage(1, 2, 1, (2,), 1),
+)
+QUICK = Stage(4, 4, 1, (1,), 2), Stage(2, 4, 1, (1,), 1)
+LARGE = 1.5  # a picture of this many times the nominal width ends at half the scale
+SOLVER_STEPS = 40
+DAMPING = 1e-5  # keeps a blank cell that has torn loose where it is
+SMOOTHING = 2.5  # cells of blur, which stand in for the fields in a quick flow
+SAME_MOTION = 1.0  # a layer's field this near the flow may be the same motion, with less noise
+FIELD_FAVOUR = 0.2  # of mismatch, that following the pictures' noise can save
+
+
+def refined_flow(
+    field: vfc.Field, first: Array, second: Array, depth: Array | None = None, quick: bool = False
+) -> Array:
     """(H, W, 2) float32: the displacement of each pixel of `first`. Both images are uint8 grey.
 
-    NaN where no inlier supports it, and where the pictures contradict it, as at an occlusion.
+    NaN where the pictures do not bear it out, as on a blank wall or at an occlusion. `depth` is the
+    first picture's, at any size and NaN where unknown; its edges then bound motions too. `quick`
+    keeps up with video: it stops at half resolution, and takes the inliers without their field.
     """
     if not field.layer_count:
-        return dense_flow(field, first.shape)
-    before, after = shrunk(first), shrunk(second)
-    if before is first and after is second:
-        return _refine(field, first, second)
-    source, target = rescaled(field.source, first, before), rescaled(field.target, second, after)
-    small = vfc.Field(source, target, field.probability, field.layer, field.layer_count)
-    flow = cv2.resize(_refine(small, before, after), first.shape[::-1])
-    pixels = _pixels(first)
-    return rescaled(flow + rescaled(pixels, first, before), after, second) - pixels
+        return np.full((*first.shape, 2), np.nan, np.float32)
+    source, target, layer = field.knots
+    pictures = Pictures(first, second, source[layer == 0], target[layer == 0], depth)
+    anchors = Anchors(field, pictures, 8 if quick else 4)
+    rest, fields = (anchors.nearest(), []) if quick else anchors.fields()
+    proposals = [] if quick else [*fields, Proposal(anchors.nearest())]
+    stages = list(QUICK if quick else THOROUGH)
+    if pictures.unit >= LARGE and not quick:
+        stages[-1] = stages[-1]._replace(scale=stages[-1].scale / 2, cell=2 * stages[-1].cell)
+
+    levels = [Level(pictures, stage.scale, stage.cell) for stage in stages]
+    for level, stage in zip(levels, stages, strict=True):
+        rest = resampled(rest, level.cells)
+        for _ in range(stage.rounds):
+            if stage.steps:
+                rest = best_of(level, rest, [*proposals, *from_neighbours(rest, stage.steps)])
+                rest = cv2.merge([cv2.medianBlur(part, 3) for part in cv2.split(rest)])
+            for _ in range(stage.warps):
+                rest = _descend(level, rest, anchors)
+    rest = _denoised(level, rest, [each.rest for each in fields])
+
+    # Faint texture stands out best from the noise at half resolution.
+    judge = [level for level in levels if level.scale == 2][-1]
+    known = known_cells(judge, resampled(rest, judge.cells))
+    rest[cv2.resize(known, level.cells) == 0] = np.nan
+    return pictures.flow(rest)
 
 
-def _refine(field: vfc.Field, first: Array, second: Array) -> Array:
-    pictures = _Pictures(first, second)
-    smooth, supported = _best_layers(field, pictures)
-    detailed = pictures.corrected(smooth)
-    judged = supported & pictures.in_view(smooth)
-    if judged.any():
-        old, new = (pictures.mismatch(flow, DETAIL_SIGMA) for flow in (smooth, detailed))
-        better = judged & (new + DETAIL_SAVING * _usual(new[judged]) < DETAIL_SHARE * old)
-        smooth[better] = detailed[better]
-        mismatch = pictures.mismatch(smooth, EDGE_SIGMA)
-        limit = MOST_OF_TEXTURE * pictures.texture() + MOST_OF_USUAL * _usual(mismatch[judged])
-        supported &= ~(judged & (mismatch > limit))
-    smooth[~supported] = np.nan
-    return smooth
+def _descend(level: Level, rest: Array, anchors: Anchors) -> Array:
+    """One step of Gauss-Newton."""
+    hessian, pull = constraints = level.constraints(rest)
+    anchors.hold(level, rest, constraints)
+    hessian[::2] += DAMPING
+    flow = np.array(cv2.split(rest))
+    pull += hessian[:2] * flow[0] + hessian[1:] * flow[1]
+    return cv2.merge(list(solve(flow, hessian, pull, stiffness(level, flow), SOLVER_STEPS)))
 
 
-def _best_layers(field: vfc.Field, pictures: "_Pictures") -> tuple[Array, Array]:
-    """Each pixel's flow by the layer in reach that fits best, and whether any is in reach."""
-    grid = FlowGrid(pictures.first.shape)
-    source, _, layer = field.knots
-    trees = (cKDTree(source[layer == index]) for index in range(field.layer_count))
-    gaps = np.array([tree.query(grid.nodes)[0] for tree in trees])
-    nearest = gaps.min(axis=0)
-    flow = np.zeros((*pictures.first.shape, 2), np.float32)
-    least = np.full(pictures.first.shape, np.inf, np.float32)
-    for index, gap in enumerate(gaps):
-        offer = grid.upsample(field.predict(grid.nodes, index))
-        is_nearest = grid.upsample(gap == nearest) > 0
-        # Where the nearest layer leaves the picture, the pictures have nothing against it.
-        mismatch = pictures.mismatch(offer, EDGE_SIGMA) + LEAST_USUAL
-        in_view = pictures.in_view(offer)
-        mismatch[is_nearest] *= NEAREST_FAVOUR * in_view[is_nearest]
-        wins = (mismatch < least) & (is_nearest | in_view & (grid.upsample(gap) < grid.reach))
-        flow[wins], least[wins] = offer[wins], mismatch[wins]
-    return flow, grid.upsample(nearest) < grid.reach
+def _denoised(level: Level, rest: Array, fields: list[Array]) -> Array:
+    """A field averages over many keypoints, so where it fits about as well it is the more precise.
 
-
-class _Pictures:
-    """Compares the first picture with the second, warped back by a flow."""
-
-    def __init__(self, first: Array, second: Array) -> None:
-        self.first, self._second = first.astype(np.float32), second.astype(np.float32)
-        self._pixels, self._exposure = _pixels(first), _mean_and_contrast(self.first)
-
-    def in_view(self, flow: Array) -> Array:
-        height, width = self._second.shape
-        return cv2.inRange(self._pixels + flow, (0, 0), (width - 1, height - 1)) > 0
-
-    def mismatch(self, flow: Array, sigma: float) -> Array:
-        """The mean square difference round each pixel."""
-        return _blur(_blur(self._warped(flow) - self.first, SOFTENING) ** 2, sigma)
-
-    def texture(self) -> Array:
-        """The first picture's variance round each pixel."""
-        soft = _blur(self.first, SOFTENING)
-        return _blur(soft**2, EDGE_SIGMA) - _blur(soft, EDGE_SIGMA) ** 2
-
-    def corrected(self, flow: Array) -> Array:
-        """The flow, after the motion that Dense Inverse Search finds to be left."""
-        search = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)  # type: ignore[attr-defined]
-        search.setFinestScale(0)
-        warped = self._warped(flow).clip(0, 255).round().astype(np.uint8)
-        rest = search.calc(self.first.astype(np.uint8), warped, np.zeros_like(flow))
-        return rest + self._sampled(flow, rest, cv2.INTER_LINEAR)
-
-    def _warped(self, flow: Array) -> Array:
-        warped = self._sampled(self._second, flow, cv2.INTER_CUBIC)
-        (mean, contrast), (wanted_mean, wanted_contrast) = (
-            _mean_and_contrast(warped),
-            self._exposure,
-        )
-        return wanted_mean + (warped - mean) * wanted_contrast / contrast
-
-    def _sampled(self, image: Array, flow: Array, interpolation: int) -> Array:
-        x, y = cv2.split(self._pixels + flow)
-        return cv2.remap(image, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _usual(mismatches: Array) -> float:
-    return max(float(np.median(mismatches)), LEAST_USUAL)
-
-
-def _mean_and_contrast(image: Array) -> tuple[Array, Array]:
-    window = EXPOSURE_WINDOW, EXPOSURE_WINDOW
-    mean = cv2.blur(image, window)
-    return mean, np.sqrt(cv2.blur((image - mean) ** 2, window) + FLAT_VARIANCE)
-
-
-def _blur(image: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(image, (0, 0), sigma)
-
-
-def _pixels(image: Array) -> Array:
-    return np.stack(list(np.indices(image.shape, np.float32)[::-1]), axis=-1)
+    Beyond the second picture's border nothing speaks against it.
+    """
+    if fields:
+        tolerance = np.where(np.isnan(level.mismatch(rest)), JUMP, SAME_MOTION)
+    else:
+        fields, tolerance = [cv2.GaussianBlur(rest, (0, 0), SMOOTHING)], np.array(SAME_MOTION)
+    proposals = []
+    for field in fields:
+        offer = cv2.resize(field, level.cells)
+        is_same = cv2.magnitude(*cv2.split(offer - rest)) < tolerance
+        proposals.append(Proposal(offer, np.where(is_same, -FIELD_FAVOUR, np.inf)))
+    return best_of(level, rest, proposals)

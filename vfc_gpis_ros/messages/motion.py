@@ -28,12 +28,26 @@ def read_matches(cloud: Message) -> tuple[Array, Array]:
 
 
 def write_motion(stamp: Stamp, frame: str, field: Field) -> bytes:
-    """The inliers as `x y z dx dy dz probability layer`."""
-    kept = field.inliers
-    source, target = (_in_space(ends[kept]) for ends in (field.source, field.target))
-    columns = dict(zip(("dx", "dy", "dz"), (target - source).T, strict=True))
-    columns |= {"probability": field.probability[kept], "layer": field.layer[kept]}
-    return write_cloud(stamp, frame, source, **columns)
+    """The inliers as `x y z dx dy dz probability layer`, and their layers' fields there.
+
+    Those are `field_dx field_dy field_dz variance`.
+    """
+    source, target, layer = (p[field.inliers] for p in (field.source, field.target, field.layer))
+    mean, variance = np.empty(source.shape), np.empty(len(source))
+    for index in range(field.layer_count):
+        own = layer == index
+        mean[own], variance[own] = field.posterior(source[own], index)
+    columns = _displacements("", target - source)
+    columns |= {"probability": field.probability[field.inliers], "layer": layer}
+    columns |= _displacements("field_", mean) | {"variance": variance}
+    return write_cloud(stamp, frame, _in_space(source), **columns)
+
+
+def write_scene_flow(stamp: Stamp, frame: str, source: Points, target: Points) -> bytes:
+    """`x y z dx dy dz`, and the displacement's `length` to colour them by."""
+    moves = target - source
+    length = np.linalg.norm(moves, axis=1)
+    return write_cloud(stamp, frame, source, **_displacements("", moves), length=length)
 
 
 def write_arrows(stamp: Stamp, frame: str, source: Points, target: Points, layer: Array) -> bytes:
@@ -51,6 +65,10 @@ def write_pose(stamp: Stamp, frame: str, pose: Pose, covariance: Array) -> bytes
     """`covariance` is (6, 6): of the position, and of turns about the fixed axes of `frame`."""
     fields = {"pose": pose_fields(pose), "covariance": np.array(covariance, float).ravel()}
     return serialise(build(POSE, header=header(stamp, frame), pose=fields))
+
+
+def _displacements(prefix: str, moves: Array) -> dict[str, Array]:
+    return {f"{prefix}d{axis}": part for axis, part in zip("xyz", _in_space(moves).T, strict=True)}
 
 
 def _in_space(points: Array) -> Points:

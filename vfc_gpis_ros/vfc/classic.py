@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.vfc.field import Field, Motion
+from vfc_gpis_ros.vfc.field import Field
 from vfc_gpis_ros.vfc.labels import INLIER_PROBABILITY
 from vfc_gpis_ros.vfc.pairs import finite
+from vfc_gpis_ros.vfc.refit import Motion
 
 # The authors' values.
 BETA, LAMBDA, VOLUME = 0.1, 3.0, 10.0

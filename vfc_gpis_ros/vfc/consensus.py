@@ -37,4 +37,5 @@ def fit(
 
 def warm_up() -> None:
     """Compile or load the kernels, so that the first real fit is as quick as the rest."""
-    fit(np.zeros((0, 2)), np.zeros((0, 2)))
+    grid = np.argwhere(np.ones((4, 4)))
+    fit(grid, grid).predict(grid)

@@ -1,6 +1,6 @@
 """The result of a fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,10 +14,9 @@ from vfc_gpis_ros.geometry.neighbours import kd_tree
 from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.vfc.pairs import finite
 from vfc_gpis_ros.vfc.posteriors import fit_posteriors
+from vfc_gpis_ros.vfc.refit import Motion
 
 MAX_KNOTS = 16_384  # for each layer, and for the outliers
-
-Motion = Callable[[Array], tuple[Array, Array]]  # the mean and the variance at points
 
 
 class Knots(NamedTuple):

@@ -22,10 +22,10 @@ UNROLLED = 4  # products summed in a register before a store
 def krige(
     places: Array, values: Array, noise: Array, points: Array, near: Array, order: int, scale: Array
 ) -> Array:
-    """(5, M): at each point the mean's three components, the variance, and v^T K^-1 v.
+    """(5, M): at each point the mean's three components, the variance, and v^T K^-1 v / n.
 
     `places` and `values` are (N, 3) and `points` (M, 3), in units of the support. Point m is given
-    the samples `near[m]`, whose noise is `noise` times `scale[m]`, with the prior's variance as 1.
+    n samples `near[m]`, whose noise is `noise` times `scale[m]`, with the prior's variance as 1.
     """
     count = near.shape[1]
     posterior = np.empty((5, len(points)))
@@ -50,7 +50,10 @@ def krige(
                 posterior[axis, first + b] = -joint[count + 1 + axis, count, b]
                 for i in range(count):
                     misfit += joint[count + 1 + axis, i, b] ** 2
-            posterior[3, first + b], posterior[4, first + b] = joint[count, count, b], misfit
+            posterior[3, first + b], posterior[4, first + b] = (
+                joint[count, count, b],
+                misfit / count,
+            )
     return posterior
 
 

@@ -8,17 +8,20 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.geometry.neighbours import kd_tree
-from vfc_gpis_ros.geometry.sampling import subsample
+from vfc_gpis_ros.geometry.sampling import some_of, subsample
 from vfc_gpis_ros.vfc.kriging import ORDERS, krige
 from vfc_gpis_ros.vfc.polynomial import fit_affine
 from vfc_gpis_ros.vfc.validation import TINY, Errors, calibrated
 
-NEIGHBOURS = 24
+NEIGHBOURS = 24  # that predict a match while the field is fitted
+FINAL_NEIGHBOURS = 32  # that predict any other place
 SUPPORT = 8.0  # RMS radii: so wide that only the kernel's smoothness matters, as in a spline
 PROBES = 64  # matches on which the kernels and the noises are tried
 NOISES = np.logspace(-9, -1, 5)  # the noise's variance over the prior's, as first tried
 REFINEMENTS = np.logspace(-1, 1, 5)  # and then about the best of those
 SHARED = 1 / 3  # of the prior's variance, that is the whole layer's and not the neighbourhood's
+AVERAGED = 6.0  # a prediction that averages more matches than this needs a wider neighbourhood
+POOL, LEAST_SAVING = 0.45, 0.8  # a pool's width over a neighbourhood's radius; and pools per match
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class LocalGP:
     order: int = 0
     noise: float = 1.0  # the usual noise's variance over the prior's
     scale: float = 1.0  # the prior's variance
-    misfit: float = 1.0  # a usual neighbourhood's v^T K^-1 v
+    misfit: float = 1.0  # a usual neighbourhood's v^T K^-1 v, for each match in it
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """The (M, D) mean and the (M,) variance."""
@@ -40,7 +43,7 @@ class LocalGP:
         """With `self.noise`, the variance is that of a new match."""
         places = _padded(points / SUPPORT)
         posterior = self._krige(
-            places, _nearest(self.tree, places, NEIGHBOURS), self.order, self.noise
+            places, _nearest(self.tree, places, FINAL_NEIGHBOURS), self.order, self.noise
         )
         mean = self.affine[0] + points @ self.affine[1:] + posterior[: points.shape[1]].T
         remote = np.sum(places**2, axis=1).clip(1)  # where the affine motion is only a guess
@@ -67,6 +70,27 @@ class LocalGP:
             trials.append((likelihood.max(), order, noises[likelihood.argmax()]))
         _, order, best = max(trials)
         return replace(self, order=order, noise=best)
+
+    def pooled(self) -> "LocalGP":
+        """Itself, with nearby matches averaged for as long as the noise makes it average many.
+
+        Its few neighbours then reach as far as the whole GP's weights would.
+        """
+        places, weight = self.tree.data, 1 / self.doubt
+        probes = some_of(places, PROBES)
+        near = _nearest(self.tree, probes, NEIGHBOURS)
+        variance = self._krige(probes, near, self.order, self.noise)[3]
+        side = POOL * np.median(np.linalg.norm(places[near[:, -1]] - probes, axis=1))
+        if np.median(variance * weight[near].mean(axis=1)) > self.noise / AVERAGED or not side:
+            return self
+        cells = np.floor(places / side).clip(-6e4, 6e4) @ [1, 2.0**17, 2.0**34]
+        cell = np.unique(cells, return_inverse=True)[1]
+        total = np.bincount(cell, weight)
+        if not FINAL_NEIGHBOURS <= len(total) < LEAST_SAVING * len(cell):
+            return self
+        sums = [np.bincount(cell, weight * part) for part in (*places.T, *self.values.T)]
+        places, values = (np.column_stack(part) / total[:, None] for part in (sums[:3], sums[3:]))
+        return replace(self, tree=kd_tree(places), values=values, doubt=1 / total).pooled()
 
     def _krige(self, places: Array, near: Array, order: int, noise: Any) -> Array:
         scale = np.full(len(places), noise, float)

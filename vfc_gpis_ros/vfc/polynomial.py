@@ -1,18 +1,20 @@
 """The field as one polynomial: the Gaussian kernel's GP, which averages over all the matches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.geometry.neighbours import kd_tree
 from vfc_gpis_ros.vfc.basis import exponents, prior_variances, taylor_basis
 from vfc_gpis_ros.vfc.validation import Errors, calibrated
 
-DEGREE = {2: 6, 3: 4}  # by dimension: 28 and 35 terms
-BETAS = np.logspace(-6, 0, 5)  # from all but affine to a length scale of one RMS radius
-NOISES = np.logspace(-14, 0, 29)  # the noise's variance over the linear terms' prior variance
+DEGREE = {2: 8, 3: 5}  # by dimension: 45 and 56 terms
+BETA = 0.5  # the kernel's width at first: one RMS radius
+FIRST_RIDGE, UPDATES = 1e-3, 6
 MARGIN = 1.1  # bending is continued this far beyond the furthest match
 THIN = 1e-2  # of the widest spread: across a thinner axis the matches say nothing of the slope
+ADJACENT = 6  # matches round each one, whose residuals are compared with its own
 FURTHEST = 1e6  # RMS radii: the variance stops growing here, before it overflows
 
 
@@ -24,6 +26,7 @@ class Polynomial:
     affine: Array  # (D + 1, D)
     bending: Array  # (M, D)
     root: Array  # (M, M): the coefficients' covariance is root @ root.T
+    bias: float = 0.0  # the variance of the motion that is too fine for it
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """The (N, D) mean and the (N,) variance."""
@@ -31,8 +34,18 @@ class Polynomial:
         bent = _monomials(points / beyond) @ self.bending
         features = _monomials(points.clip(-FURTHEST, FURTHEST))
         withheld = np.mean((features @ self.bending - bent) ** 2, axis=1)
-        variance = _row_squares(features @ self.root) + withheld
+        variance = _row_squares(features @ self.root) + withheld + self.bias
         return self.affine[0] + points @ self.affine[1:] + bent, variance
+
+    def with_bias(self, places: Array, values: Array, weight: Array) -> "Polynomial":
+        """Itself, knowing what it misses: the part of the residuals that neighbours share."""
+        mean, variance = self(places)
+        residual = (values - mean) * weight[:, None]
+        near = kd_tree(places).query(places, np.arange(min(ADJACENT + 1, len(places))) + 1)[1]
+        shared = np.mean(residual * (residual[near].sum(axis=1) - residual), axis=1) / ADJACENT
+        # A fit takes up as much of the neighbours' noise as its own variance.
+        bias = shared.mean() + variance.mean() - shared.std() / np.sqrt(len(shared))
+        return replace(self, bias=max(float(bias), 0.0))
 
 
 def fit_polynomial(places: Array, values: Array, weight: Array) -> tuple[Polynomial, Errors]:
@@ -61,26 +74,25 @@ def fit_affine(places: Array, values: Array) -> Array:
 def _posterior(features: Array, values: Array, weight: Array) -> tuple[Array, Array]:
     """The coefficients, and the root of their covariance over the noise's variance.
 
-    The kernel's width and the noise are those of greatest marginal likelihood.
+    The affine terms are free. The prior variance of each higher degree, and the noise, follow
+    MacKay's updates toward the greatest marginal likelihood.
     """
-    mean, dimensions = weight @ values / weight.sum(), values.shape[1]
-    weighted, values = features.T * weight, values - mean
-    gram, moments, total = weighted @ features, weighted @ values, np.sum(weight @ values**2)
-    fits = []
-    for beta in BETAS:
-        prior = np.sqrt(prior_variances(exponents(dimensions, DEGREE[dimensions]), beta))[:, None]
-        strengths, directions = np.linalg.eigh(prior * gram * prior.T)
-        projected = directions.T @ (prior * moments)
-        ridges = NOISES + 1e-14 * strengths[-1]
-        damped = strengths.clip(0) + ridges[:, None]
-        misfit = total - (np.sum(projected**2, axis=1) / damped).sum(axis=1)
-        cost = len(values) * np.log(np.maximum(misfit, 1e-12 * total + 1e-300))
-        cost += np.log(damped / ridges[:, None]).sum(axis=1)
-        fits.append((cost.min(), prior * directions / np.sqrt(damped[cost.argmin()])))
-    root = min(fits, key=lambda fit: fit[0])[1]
-    coefficients = root @ (root.T @ moments)
-    coefficients[0] += mean
-    return coefficients, root
+    indices = exponents(values.shape[1], DEGREE[values.shape[1]])
+    degree, sigmas = indices.sum(axis=1), np.sqrt(prior_variances(indices, BETA))
+    weighted = (features * sigmas).T * weight
+    gram, moments = weighted @ features * sigmas, weighted @ values
+    floor = 1e-11 * (gram.diagonal() + gram[0, 0])  # for few matches, or all on a line
+    ridge = np.where(degree > 1, FIRST_RIDGE, 0.0)
+    for _ in range(UPDATES):
+        factor = np.linalg.cholesky(gram + np.diag(ridge + floor))
+        root = np.linalg.inv(factor).T
+        coefficients = root @ (root.T @ moments)
+        determined = (1 - (ridge + floor) * _row_squares(root)).clip(1e-9)
+        misfit = weight @ _row_squares(values - features @ (sigmas[:, None] * coefficients))
+        noise = misfit / max(len(values) - determined.sum(), 1)
+        shown = np.bincount(degree, _row_squares(coefficients)) / np.bincount(degree, determined)
+        ridge = np.where(degree > 1, noise / (shown[degree] + 1e-12 * noise + 1e-300), 0)
+    return sigmas[:, None] * coefficients, sigmas[:, None] * root
 
 
 def _monomials(points: Array) -> Array:

@@ -9,6 +9,7 @@ from vfc_gpis_ros.geometry.neighbours import kd_tree
 from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.vfc.pairs import finite
 from vfc_gpis_ros.vfc.refit import Candidates, Posterior, refit
+from vfc_gpis_ros.vfc.search import CONVINCING
 
 CROWD = 8  # targets round each one, that give the density of wrong matches there
 PROBES = 32  # of a layer's matches, at which another's field is tried
@@ -16,7 +17,7 @@ AGREEING_SIGMAS = 3.0
 
 
 def fit_posteriors(source: Array, target: Array, layer: Array, count: int) -> list[Posterior]:
-    """One for each of `count` layers. Two are joined where one field predicts them better."""
+    """One for each of `count` layers. Two share one unless their own are convincingly better."""
     if not count:
         return []
     candidates = _candidates(source, target, layer)
@@ -29,7 +30,7 @@ def fit_posteriors(source: Array, target: Array, layer: Array, count: int) -> li
                 continue
             parts = [k for k, field in enumerate(fields) if field in (earlier, fields[-1])]
             joint = refit(candidates, np.isin(candidates.layer, parts))
-            if joint.gain.sum() > np.maximum(earlier.gain, fields[-1].gain).sum():
+            if joint.gain.sum() + CONVINCING > np.maximum(earlier.gain, fields[-1].gain).sum():
                 fields = [joint if k in parts else field for k, field in enumerate(fields)]
     return fields
 

@@ -13,16 +13,18 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.vfc.growth import MIN_SUPPORT
 from vfc_gpis_ros.vfc.labels import INLIER_PROBABILITY
-from vfc_gpis_ros.vfc.local_gp import fit_local_gp
+from vfc_gpis_ros.vfc.local_gp import SUPPORT, fit_local_gp
 from vfc_gpis_ros.vfc.polynomial import fit_polynomial
 from vfc_gpis_ros.vfc.validation import Errors
 
 MAX_ROUNDS = 12
 SETTLED = 0.01  # growth stops when no more than this share of the members come or go
 ALIKE = 0.2  # after a smaller change the kernel's order is kept
-LEAD = 1.0  # standard errors
+LEAD = 1.0  # standard errors, by which the polynomial must win
 TAILS = 4 / 3  # widens the variance, since the errors on real tracks have heavy tails
 CHUNK = 8192  # points predicted at once
+
+Motion = Callable[[Array], tuple[Array, Array]]  # the mean and the variance at points
 
 
 class Candidates(NamedTuple):
@@ -40,7 +42,7 @@ class Posterior:
 
     centre: Array
     unit: float
-    model: Callable[[Array], tuple[Array, Array]]
+    model: Motion
     noise: float  # the variance of a usual member's leave-one-out error
     gain: Array  # for each candidate, ln(1 + odds) of being this field's and not wrong
 
@@ -53,10 +55,12 @@ class Posterior:
 
 def refit(candidates: Candidates, inlier: Array) -> Posterior:
     """The field of the candidates marked `inlier`, and of the outliers that agree with it."""
-    rows = inlier | (candidates.layer < 0)
+    own, dimensions = candidates.source[inlier], candidates.source.shape[1]
+    centre, unit = own.mean(axis=0), float(np.sqrt(own.var(axis=0).sum())) or 1.0
+    in_reach = np.linalg.norm(candidates.source - centre, axis=1) < SUPPORT * unit
+    rows = inlier | (candidates.layer < 0) & in_reach
     source, target, _, log_clutter = (part[rows] for part in candidates)
-    held, dimensions = inlier[rows], source.shape[1]
-    centre, unit = source[held].mean(axis=0), float(np.sqrt(source[held].var(axis=0).sum())) or 1.0
+    held = inlier[rows]
     places, values = (source - centre) / unit, (target - source) / unit
     log_clutter += dimensions * np.log(unit)
 
@@ -71,14 +75,19 @@ def refit(candidates: Candidates, inlier: Array) -> Posterior:
         change = np.sum(held != members) / members.sum()
         if change <= SETTLED or held.sum() < MIN_SUPPORT:
             break
-        like = local if change < ALIKE else None
+        # A wrong member may have forced a rough kernel on the rest.
+        like = local if change < ALIKE and held[members].all() else None
 
-    smooth, rival = fit_polynomial(places[members], values[members], errors.weight(dimensions))
+    held_matches = places[members], values[members], errors.weight(dimensions)
+    smooth, rival = fit_polynomial(*held_matches)
     lead = rival.log_density(dimensions) - density[members]
-    # The polynomial's variance leaves out what it cannot represent, so it must win beyond doubt.
-    if is_smooth := lead.sum() > LEAD * np.sqrt(len(lead)) * lead.std():
-        errors, density[members] = rival, rival.log_density(dimensions)
+    model: Motion
+    if lead.sum() > LEAD * np.sqrt(len(lead)) * lead.std():
+        model, errors = smooth.with_bias(*held_matches), rival
+        density[members] += lead
+    else:
+        model = local.pooled()
     gain = np.zeros(len(rows))
     gain[rows] = np.logaddexp(0, density - log_clutter)
     noise = unit**2 * float(np.median(errors.variance))
-    return Posterior(centre, unit, smooth if is_smooth else local, noise, gain)
+    return Posterior(centre, unit, model, noise, gain)

@@ -55,7 +55,6 @@ def test_flow_overlay_and_arrows_show_the_same_field(shifted, keypoints):
     dense = flow.data.view("f4").reshape(480, 640, 2)
     assert flow.encoding == "32FC2"
     np.testing.assert_allclose(dense[300, 320], SHIFT, atol=0.1)
-    assert np.isnan(dense[0, 320]).all()  # above the table's far edge, where there is nothing
     source, displacement, _ = rig.field()
     u, v = np.round(source + displacement)[:, :2].astype(int).T
     blue, green, _ = read_colour(overlay)[v, u].T.astype(int)

@@ -16,6 +16,7 @@ from vfc_gpis_ros.cli.results import Results
 from vfc_gpis_ros.cli.writers import write_results
 from vfc_gpis_ros.matching.flow import cloud_flow, dense_flow
 from vfc_gpis_ros.matching.fpfh import THRESHOLD_VOXELS
+from vfc_gpis_ros.matching.photometric_flow import refined_flow
 
 _BATCH = 1000  # rows to format in one call, which is twice as fast as numpy's or csv's writer
 
@@ -54,8 +55,6 @@ def _flow(field: vfc.Field, pair: Pair) -> Array | None:
     if pair.cloud is not None:
         return cloud_flow(field, pair.cloud)
     if pair.images:
-        from vfc_gpis_ros.matching.photometric_flow import refined_flow  # slow to import
-
         return refined_flow(field, *pair.images)
     return dense_flow(field, pair.shape) if pair.shape else None
 

@@ -1,7 +1,7 @@
 """Fitting the motion between two pictures, and publishing any field."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from vfc_gpis_ros.matching.corners import match_corners
 from vfc_gpis_ros.matching.features import Features, match_features
 from vfc_gpis_ros.matching.lifting import fit_lifted
 from vfc_gpis_ros.matching.overlay import draw_matches
+from vfc_gpis_ros.matching.photometric_flow import refined_flow
+from vfc_gpis_ros.matching.scene_flow import Samples
 from vfc_gpis_ros.matching.sift import sift_features
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.images import write_image
-from vfc_gpis_ros.messages.motion import write_arrows, write_motion
+from vfc_gpis_ros.messages.motion import write_arrows, write_motion, write_scene_flow
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGE, MARKER, Stamp
 from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
@@ -28,6 +30,7 @@ from vfc_gpis_ros.tracking.view import View
 FIELD_OUTPUTS = [
     Output("~/motion", CLOUD, latched=False),
     Output("~/flow", IMAGE, latched=False),
+    Output("~/scene_flow", CLOUD, latched=False),
     Output("~/overlay", IMAGE),
     Output("~/arrows", MARKER),
 ]
@@ -44,6 +47,10 @@ class Picture:
     @cached_property
     def sift(self) -> Features:
         return sift_features(self.grey)
+
+    @cached_property
+    def samples(self) -> Samples | None:
+        return self.shot and Samples(self.grey.shape, self.shot.lift)
 
 
 class Fields:
@@ -85,15 +92,25 @@ class Fields:
             self.publish(after.stamp, after.frame, field, shape=after.grey.shape)
             shown = np.ones(len(field.layer), bool)
 
-        def flow() -> bytes:
-            dense = _dense_flow(flat or vfc.fit(*pixels), before.grey, after.grey, refined=is_wide)
-            return write_image(after.stamp, after.frame, dense, "32FC2")
+        @cache
+        def flow() -> Array:
+            depth = before.samples and before.samples.depth()
+            matches = flat or vfc.fit(*pixels)
+            return refined_flow(matches, before.grey, after.grey, depth, quick=not is_wide)
+
+        def scene_flow() -> bytes:
+            assert before.samples and after.shot
+            moved = before.samples.moved(flow(), after.shot.lift, after.shot.view.noise)
+            source, target = (transform(after.shot.frame_from_optical, end) for end in moved)
+            return write_scene_flow(after.shot.stamp, after.shot.frame, source, target)
 
         def overlay() -> bytes:
             drawn = draw_matches(after.grey, pixels[0][shown], pixels[1][shown], field.layer[shown])
             return write_image(after.stamp, after.frame, drawn, "bgr8")
 
-        pipeline.publish("~/flow", flow)
+        pipeline.publish("~/flow", lambda: write_image(after.stamp, after.frame, flow(), "32FC2"))
+        if before.shot and after.shot:
+            pipeline.publish("~/scene_flow", scene_flow)
         pipeline.publish("~/overlay", overlay)
 
     def publish(
@@ -151,13 +168,4 @@ def warm_up() -> None:
     view = View(np.ones(grey.shape), np.eye(3), grey, np.diag([2, 2, 1]))
     pixels = match_corners(grey, grey)
     view.lift(pixels[0])
-    _dense_flow(vfc.fit(*pixels), grey, grey, refined=False)
-
-
-def _dense_flow(field: vfc.Field, before: Array, after: Array, refined: bool) -> Array:
-    """Refining it against the pictures is too slow for video."""
-    # These import scipy, which replay can spare.
-    from vfc_gpis_ros.matching.flow import dense_flow
-    from vfc_gpis_ros.matching.photometric_flow import refined_flow
-
-    return refined_flow(field, before, after) if refined else dense_flow(field, before.shape)
+    refined_flow(vfc.fit(*pixels), grey, grey)
