@@ -1,12 +1,12 @@
-"""Dense flow from two images, by SIFT and VFC, beside OpenCV's DIS flow.
+"""Dense flow from two images, beside OpenCV's DIS flow.
 
-Errors are means in pixels, over the pixels that VFC answers for and whose true flow is known.
-"Keypoints" is the flow from the matches alone, as between a camera's frames, on the same pixels.
-"Slip" is how far Lucas-Kanade moves the median corner once the second image is warped back, by
-VFC's flow and by the stated truth. A truth that slips has that much error of its own.
+"Wrong" is the share of the pixels with a known truth that are a pixel off or have no answer. An
+error is the mean, in pixels, over those that SIFT's flow answers for. "Corners" is the quick flow,
+as between a camera's frames. Times are CPU time on one thread, and leave out the keypoints.
 """
 
 import argparse
+import time
 import timeit
 from collections.abc import Iterator
 from functools import partial
@@ -17,8 +17,8 @@ import numpy as np
 
 from vfc_gpis_ros import sim, vfc
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.matching.corners import match_corners
 from vfc_gpis_ros.matching.features import match_features
-from vfc_gpis_ros.matching.flow import dense_flow
 from vfc_gpis_ros.matching.photometric_flow import refined_flow
 from vfc_gpis_ros.matching.sift import sift_features
 
@@ -63,25 +63,8 @@ def recorded(folder: Path) -> Iterator[Pair]:
         yield Path(stem).name, first, second, truth
 
 
-def slip(first: Array, second: Array, flow: Array, where: Array) -> float:
-    """In pixels of the second image, as the errors are."""
-
-    def contrast(image: Array) -> Array:
-        detail = image - cv2.GaussianBlur(image.astype(np.float32), (0, 0), 8)
-        spread = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 15) + 4)
-        return (128 + 40 * detail / spread).clip(0, 255).astype(np.uint8)
-
-    places = (pixels(first) + np.nan_to_num(flow)).astype(np.float32)
-    pair = contrast(first), contrast(cv2.remap(second, places, None, cv2.INTER_CUBIC))
-    inner = cv2.erode(where.view(np.uint8), np.ones((25, 25), np.uint8))
-    corners = cv2.goodFeaturesToTrack(first, 1000, 0.01, 12, mask=inner)
-    found = cv2.calcOpticalFlowPyrLK(*pair, corners, None, winSize=(25, 25), maxLevel=1)[0]
-    start, end = (cv2.remap(places, at, None, cv2.INTER_LINEAR) for at in (corners, found))
-    return float(np.median(np.linalg.norm(end - start, axis=2)))
-
-
-def field_flow(source: Array, target: Array, first: Array, second: Array) -> Array:
-    return refined_flow(vfc.fit(source, target), first, second)
+def field_flow(matches: tuple[Array, Array], first: Array, second: Array, quick: bool) -> Array:
+    return refined_flow(vfc.fit(*matches), first, second, quick=quick)
 
 
 def main() -> None:
@@ -91,21 +74,29 @@ def main() -> None:
     )
     options = parser.parse_args()
     dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    print(f"{'':20}answered  error: VFC  keypoints     DIS  slip: VFC  truth  ms: VFC    DIS")
+    cv2.setNumThreads(1)
+    print(f"{'':20}{'wrong':>8}{'':16}{'error':>8}{'':16}{'ms':>8}")
+    print(" " * 20 + f"{'SIFT':>8}{'corners':>8}{'DIS':>8}" * 3 + "  answered")
     for name, first, second, truth in recorded(options.data) if options.data else simulated():
         matches = match_features(sift_features(first), sift_features(second))
-        jobs = partial(field_flow, *matches, first, second), partial(dis.calc, first, second, None)
-        ours, peer = (job() for job in jobs)
-        our_ms, peer_ms = (1000 * min(timeit.repeat(job, number=1, repeat=3)) for job in jobs)
-        known = np.isfinite(truth[..., 0])
-        both = known & np.isfinite(ours[..., 0])
-        flows = ours, dense_flow(vfc.fit(*matches), first.shape), peer
-        errors = [np.nanmean(np.linalg.norm(flow - truth, axis=2)[both]) for flow in flows]
-        slips = [slip(first, second, flow, both) for flow in (ours, truth)]
-        print(
-            f"{name:20}{both.sum() / known.sum():8.0%}{errors[0]:12.2f}{errors[1]:11.2f}"
-            f"{errors[2]:8.2f}{slips[0]:11.2f}{slips[1]:7.2f}{our_ms:9.0f}{peer_ms:7.0f}"
+        jobs = (
+            partial(field_flow, matches, first, second, False),
+            partial(field_flow, match_corners(first, second), first, second, True),
+            partial(dis.calc, first, second, None),
         )
+        known = np.isfinite(truth[..., 0])
+        errors = np.array([np.linalg.norm(job() - truth, axis=2)[known] for job in jobs])
+        answered = np.isfinite(errors[0])
+        means = np.ma.masked_invalid(errors[:, answered]).mean(axis=1).filled(np.nan)
+        times = (
+            min(timeit.repeat(job, timer=time.process_time, number=1, repeat=2)) for job in jobs
+        )
+        figures = [
+            *(f"{share:8.1%}" for share in 1 - np.mean(errors < 1, axis=1)),
+            *(f"{mean:8.2f}" for mean in means),
+            *(f"{1000 * seconds:8.0f}" for seconds in times),
+        ]
+        print(f"{name:20}{''.join(figures)}{answered.mean():10.0%}")
 
 
 if __name__ == "__main__":
