@@ -51,7 +51,12 @@ def coarsened(vertices: Points, triangles: Array, limit: int) -> tuple[Array, Ar
     while len(triangles) > limit:
         size *= 1.25
         first, merged = voxel_groups(vertices[kept] - vertices[0], size)
-        kept, triangles = kept[first], merged[triangles]
-        a, b, c = triangles.T
-        triangles = triangles[(a != b) & (b != c) & (c != a)]
+        kept, triangles = kept[first], merged_triangles(triangles, merged)
     return kept, triangles
+
+
+def merged_triangles(triangles: Array, numbers: Array) -> Array:
+    """With each vertex given its new number, and without those that then have no area."""
+    triangles = numbers.take(triangles)
+    a, b, c = triangles.T
+    return triangles.compress((a != b) & (b != c) & (c != a), axis=0)

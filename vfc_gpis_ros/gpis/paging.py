@@ -16,6 +16,7 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.errors import InputError
 
 _SPARE_DISK = 2**29  # bytes that are left to others
+_LONGEST_STEP = 2**25  # bytes
 _SMALL = 2**20  # bytes; an array under this grows fast, to be copied less often
 
 
@@ -59,8 +60,11 @@ class Pages:
         return longer
 
     def next_length(self, array: Array) -> int:
-        """Growing a file copies nothing, so it goes in small steps."""
-        return int(len(array) * (8 if array.nbytes < _SMALL else 1.25 if self._files else 2))
+        """Growing a file copies nothing, so it goes in steps that do not grow with the map."""
+        if array.nbytes < _SMALL:
+            return 8 * len(array)
+        step = min(len(array) // 4, _LONGEST_STEP // array.strides[0])
+        return len(array) + (step if self._files else len(array))
 
     def use(self, parts: Array, sizes: Array) -> None:
         """Note that these parts of the map, of so many bytes, are about to be used."""

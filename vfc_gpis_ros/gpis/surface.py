@@ -1,7 +1,8 @@
 """A surface that cameras, lidars and fingers build up."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import wraps
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,7 @@ from vfc_gpis_ros.geometry.meshes import Mesh, no_mesh
 from vfc_gpis_ros.geometry.normals import Surfels, unit
 from vfc_gpis_ros.geometry.planes import NO_PLANES, faces_of
 from vfc_gpis_ros.gpis import archive, checks
+from vfc_gpis_ros.gpis.map.reader import Reader
 from vfc_gpis_ros.gpis.map.surfel_map import SurfelMap
 from vfc_gpis_ros.gpis.results import Labels, Query, Touches
 from vfc_gpis_ros.gpis.touch.contact_map import ContactMap
@@ -222,6 +224,13 @@ class Surface:
             return shape.labels()
         both = zip(self._map.labels(), self._contacts.labels(), strict=True)
         return Labels(*(np.concatenate(pair) for pair in both))
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        """The map, up to date and held still, for this package's own views."""
+        with self._lock:
+            self._contacts.settle()
+            yield self._map.reader()
 
     @_in_turn
     def next_touches(self, count: int = 1, finger_radius: float = 0.0) -> Touches:

@@ -32,10 +32,10 @@ def seen_surfels(
     return points[:count], normals[:count], variance[:count]
 
 
-def seen_labels(grid: Grid, anchor: Array, resolution: float) -> Labels:
+def seen_labels(grid: Grid, blocks: Array, anchor: Array, resolution: float) -> Labels:
     """What the sheets were fitted to, but for the touched cells."""
-    numbers, blocks = cell_numbers(grid), grid.used["blocks"][0]
-    corners = np.repeat(grid.corners[:blocks], grid.sizes[:blocks], axis=0) + anchor
+    numbers = cell_numbers(grid, blocks)
+    corners = np.repeat(grid.corners[blocks], grid.sizes[blocks], axis=0) + anchor
     seen = (grid.surfels["variance"][numbers] > 0) & (grid.cells["touched"][numbers] == 0)
     offsets = OFFSET * grid.surfels["sheet_normal"][numbers]
     leads = offsets.any(axis=1)
@@ -45,8 +45,9 @@ def seen_labels(grid: Grid, anchor: Array, resolution: float) -> Labels:
     return Labels(points * resolution, np.repeat([0, 1, -1], [len(cells), *[len(middles)] * 2]))
 
 
-def cell_numbers(grid: Grid) -> Array:
-    """Every cell in use, block by block."""
-    sizes = grid.sizes[: grid.used["blocks"][0]]
-    blocks = np.repeat(np.arange(len(sizes)), sizes)
-    return grid.members[blocks, np.arange(len(blocks)) - (np.cumsum(sizes) - sizes)[blocks]]
+def cell_numbers(grid: Grid, blocks: Array | None = None) -> Array:
+    """The cells of these blocks or of all, block by block."""
+    blocks = np.arange(grid.used["blocks"][0]) if blocks is None else blocks
+    sizes = grid.sizes[blocks]
+    members = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return grid.members[np.repeat(blocks, sizes), members]

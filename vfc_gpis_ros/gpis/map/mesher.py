@@ -35,21 +35,25 @@ _BLOCKS_AT_ONCE = 20_000  # so that meshing a large map need not hold it all in 
 
 class Mesher:
     def __init__(self, pages: Pages, most_bytes: float) -> None:
-        self._pages, self._patches = pages, ChunkCache[Patches](most_bytes)
+        # Each chunk's patches, and those of its blocks that have changed since.
+        self._pages, self._held = pages, ChunkCache[tuple[Patches, set[int]]](most_bytes)
 
     def update(self, grid: Grid) -> Array:
-        """Mesh the marked blocks of the chunks that are in use. Gives every chunk that had one."""
+        """Note the marked blocks, to mesh them when they are read. Gives their chunks."""
         blocks = take_changed(grid, UNMESHED)
-        chunks = np.unique(grid.owners[blocks])
-        held = {chunk: old for chunk in chunks.tolist() if (old := self._patches.get(chunk))}
-        blocks = blocks[np.isin(grid.owners[blocks], list(held))]
-        for chunk, new in split(_marched(grid, blocks), grid.owners[blocks]):
-            self._keep(chunk, replaced(held[chunk], new))
+        chunks, starts = np.unique(grid.owners[blocks], return_index=True)
+        for chunk, own in zip(chunks.tolist(), np.split(blocks, starts)[1:], strict=True):
+            if held := self._held.get(chunk):
+                held[1].update(own.tolist())
         return chunks
 
     def patches(self, grid: Grid, chunks: Array) -> list[Patches]:
-        """Each chunk's, as of the last update."""
-        found = {chunk: held for chunk in chunks.tolist() if (held := self._patches.get(chunk))}
+        """Each chunk's. Call `update` first."""
+        held = {chunk: each for chunk in chunks.tolist() if (each := self._held.get(chunk))}
+        found = {chunk: patches for chunk, (patches, _) in held.items()}
+        stale = np.array([block for _, own in held.values() for block in sorted(own)], np.int32)
+        for chunk, new in split(_marched(grid, stale), grid.owners[stale]) if len(stale) else ():
+            found[chunk] = self._keep(chunk, replaced(found[chunk], new))
         missing = np.array([chunk for chunk in chunks.tolist() if chunk not in found], np.int64)
         sizes = headers_of(grid)["size"][missing]
         batches = np.cumsum(sizes) // _BLOCKS_AT_ONCE
@@ -61,7 +65,7 @@ class Mesher:
         return [found[chunk] for chunk in chunks.tolist()]
 
     def _keep(self, chunk: int, patches: Patches) -> Patches:
-        self._patches.put(chunk, patches, sum(each.nbytes for each in patches))
+        self._held.put(chunk, (patches, set()), sum(each.nbytes for each in patches))
         return patches
 
 

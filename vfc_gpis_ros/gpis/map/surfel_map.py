@@ -16,12 +16,14 @@ from vfc_gpis_ros.gpis.frames.samples import Samples, samples_of
 from vfc_gpis_ros.gpis.free_space.space import FreeSpace
 from vfc_gpis_ros.gpis.map.anchor import MOST_TRAVEL, Anchor
 from vfc_gpis_ros.gpis.map.carving import carve, clear_boxes, rays_of
+from vfc_gpis_ros.gpis.map.changes import ChangeLog
 from vfc_gpis_ros.gpis.map.chunks import blocks_of, chunks_in_view, chunks_meeting, take_changed
 from vfc_gpis_ros.gpis.map.fusion import merge
 from vfc_gpis_ros.gpis.map.grid import BYTES_PER_BLOCK, OBSTRUCTED, RESHAPED, empty_grid, grown
 from vfc_gpis_ros.gpis.map.listing import seen_labels, seen_surfels
 from vfc_gpis_ros.gpis.map.mesher import Mesher, mark_unmeshed
 from vfc_gpis_ros.gpis.map.queries import answer
+from vfc_gpis_ros.gpis.map.reader import Reader
 from vfc_gpis_ros.gpis.map.refit import refit_changed
 from vfc_gpis_ros.gpis.map.search import Search
 from vfc_gpis_ros.gpis.map.state import from_state, state_of
@@ -47,7 +49,7 @@ class SurfelMap:
 
     def empty(self) -> None:
         """Forget all cells and free space."""
-        self._pages = Pages(self.max_bytes / 2)
+        self._pages, self._log = Pages(self.max_bytes / 2), ChangeLog()
         self._grid, self._free = empty_grid(), FreeSpace(self._pages)
         self._mesher = Mesher(self._pages, self.max_bytes / 16)
         self._search = Search(self._mesher, self.max_bytes / 6)
@@ -152,7 +154,13 @@ class SurfelMap:
 
     def labels(self) -> Labels:
         refit_changed(self._grid)
-        return seen_labels(self._grid, self._anchor.origin, self.resolution)
+        blocks = self._blocks_in(EVERYWHERE)
+        return seen_labels(self._grid, blocks, self._anchor.origin, self.resolution)
+
+    def reader(self) -> Reader:
+        self._update()
+        parts = self._grid, self._anchor, self._log, self._mesher, self._free
+        return Reader(*parts, self._blocks_of)
 
     def mesh(self) -> Mesh:
         """New arrays at each call, which the caller may change."""
@@ -194,6 +202,8 @@ class SurfelMap:
             for frame, front, _, relative in frames
             if front
         ]
+        for _, rays, _ in fronts:
+            self._log.note_rays(rays)
         try:
             if (
                 BYTES_PER_SAMPLE * sum(np.count_nonzero(each.weights) for each in samples)
@@ -235,8 +245,10 @@ class SurfelMap:
                 self._grid = grown(self._grid, self._pages)
         except MapFull:  # the map can still be read, with gaps in its newest mesh
             mark_unmeshed(self._grid, reshaped, False)
-        self._search.forget(self._mesher.update(self._grid))
-        self._search.forget(np.unique(self._grid.owners[take_changed(self._grid, OBSTRUCTED)]))
+        obstructed = self._grid.owners[take_changed(self._grid, OBSTRUCTED)]
+        changed = np.union1d(self._mesher.update(self._grid), obstructed)
+        self._search.forget(changed)
+        self._log.note_chunks(changed)
 
     def _blocks_in(self, box: Array) -> Array:
         return self._blocks_of(chunks_meeting(self._grid, self._anchor.in_cells(box)))

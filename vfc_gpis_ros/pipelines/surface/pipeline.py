@@ -12,7 +12,7 @@ from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
 from vfc_gpis_ros.pipelines.surface import crop, deskew, misses, scans
-from vfc_gpis_ros.pipelines.surface.displays import Displays
+from vfc_gpis_ros.pipelines.surface.displays import Displays, Product
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
 from vfc_gpis_ros.pipelines.surface.planning import OBSTACLE_TOPICS, Planning
 from vfc_gpis_ros.pipelines.surface.requests import Requests
@@ -62,6 +62,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             self.tf.max_gaps[self.workspace.frame] = _MAX_TRACKING_GAP
         self._published = {product.topic: 0 for product in self._products}  # at which revision
         self._published_settings, self._next_publication = settings, -float("inf")
+        self._round: list[Product] = []
+        self._round_started = self._round_spent = 0.0
 
     def start(self) -> None:
         self._storage.start()
@@ -119,17 +121,25 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             self.host.publish("/tf_static", write_tf(self.host.ros_time(), world, view, np.eye(4)))
 
     def _publish_changes(self) -> None:
-        started, revision = self.host.now(), self.workspace.revision
-        due = [each for each in self._products if self._published[each.topic] != revision]
-        due = [each for each in due if self.workspace.frame and self.host.is_read(each.topic)]
-        if not due:
-            return
-        for product in due:
-            self._published[product.topic] = revision
+        """A round of the outputs that are due. Live, frames that come go before the rest of it."""
+        if not self._round:
+            due = [p for p in self._products if self._published[p.topic] != self.workspace.revision]
+            self._round = [p for p in due if self.workspace.frame and self.host.is_read(p.topic)]
+            self._round_started, self._round_spent = self.host.now(), 0.0
+        while self._round:
+            product, started = self._round.pop(0), self.host.now()
+            self._published[product.topic] = self.workspace.revision
             self.publish(product.topic, product.write)
-        spent = self.host.now() - started
-        period = max(1 / self.settings.publish_rate, spent / _MAX_PUBLISHING_SHARE)
-        self._next_publication = started + period
+            if not product.is_complete():
+                self.resend(product.topic)
+            self._round_spent += self.host.now() - started
+            if not self._round:
+                period = self._round_spent / _MAX_PUBLISHING_SHARE
+                self._next_publication = self._round_started + max(
+                    period, 1 / self.settings.publish_rate
+                )
+            elif self.host.live and any(each.waiting for each in self.inbox.streams.values()):
+                return
 
     def _reset(self) -> str:
         self.workspace.reset()

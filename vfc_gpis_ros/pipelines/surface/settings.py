@@ -31,7 +31,7 @@ class MapSettings(Settings):
     )
     max_memory: int = setting(
         2048,
-        "The map's limit. At it, new data is refused and the map stays whole.",
+        "About the most that the map holds in memory. The rest goes in `$TMPDIR` or `/var/tmp`.",
         "MB",
         (1, 2**20),
     )
@@ -128,7 +128,11 @@ class DisplaySettings(Settings):
         5.0, "How often a changing surface is published, at most.", "Hz", (0.001, 100), live=True
     )
     max_triangles: int = setting(
-        100_000, "A larger `~/mesh` is coarsened for display.", "", (1000, 10_000_000), live=True
+        100_000,
+        "A larger `~/mesh` is coarsened. From twice as many cells, the clouds are thinned too.",
+        "",
+        (1000, 10_000_000),
+        live=True,
     )
     view_frame: str = setting(
         "gpis", "A TF frame to put at `world_frame`, as RViz's fixed frame. Empty: none."
@@ -143,6 +147,11 @@ class DisplaySettings(Settings):
 
 @dataclass(frozen=True)
 class SurfaceSettings(
-    DisplaySettings, PlannerSettings, CropSettings, TouchSettings, SensorSettings, MapSettings
+    DisplaySettings,
+    PlannerSettings,
+    CropSettings,
+    TouchSettings,
+    SensorSettings,
+    MapSettings,
 ):
     """Every setting of `gpis_node`."""

@@ -1,0 +1,1 @@
+"""Views of the map that are kept up to date at the cost of what has changed."""
