@@ -78,7 +78,7 @@ def refined_flow(
 
     # Faint texture stands out best from the noise at half resolution.
     judge = [level for level in levels if level.scale == 2][-1]
-    known = known_cells(judge, resampled(rest, judge.cells))
+    known = known_cells(judge, resampled(rest, judge.cells), source[layer >= 0])
     rest[cv2.resize(known, level.cells) == 0] = np.nan
     return pictures.flow(rest)
 

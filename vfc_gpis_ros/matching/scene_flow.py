@@ -33,7 +33,7 @@ class Samples:
         _, nearest = cv2.distanceTransformWithLabels(
             (~known).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
         )
-        return depth[known][nearest - 1]
+        return depth[known][nearest.astype(int) - 1]
 
     def moved(self, flow: Array, lift: Lift, noise: DepthNoise) -> tuple[Points, Points]:
         """The samples that have a flow and both depths, and where they go. `lift` is the later one.

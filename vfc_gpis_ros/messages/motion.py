@@ -30,13 +30,14 @@ def read_matches(cloud: Message) -> tuple[Array, Array]:
 def write_motion(stamp: Stamp, frame: str, field: Field) -> bytes:
     """The inliers as `x y z dx dy dz probability layer`, and their layers' fields there.
 
-    Those are `field_dx field_dy field_dz variance`.
+    Those are `field_dx field_dy field_dz variance`. Each layer is fitted alone: growing and joining
+    them takes several times as long on real depth, and matters where they have no inliers.
     """
     source, target, layer = (p[field.inliers] for p in (field.source, field.target, field.layer))
     mean, variance = np.empty(source.shape), np.empty(len(source))
     for index in range(field.layer_count):
         own = layer == index
-        mean[own], variance[own] = field.posterior(source[own], index)
+        mean[own], variance[own] = field.alone(index).posterior(source[own])
     columns = _displacements("", target - source)
     columns |= {"probability": field.probability[field.inliers], "layer": layer}
     columns |= _displacements("field_", mean) | {"variance": variance}

@@ -87,6 +87,11 @@ class Field:
             holder[known] = layer[layer >= 0][self._tree.query(places[known])[1]]
         return holder
 
+    def alone(self, layer: int) -> "Field":
+        """One layer's inliers with no other match, whose field is quicker to fit."""
+        source, target, _ = (part[self.knots.layer == layer] for part in self.knots)
+        return Field(source, target, np.ones(len(source)), np.zeros(len(source), int), 1)
+
     def _checked(self, points: ArrayLike) -> Array:
         places, dimensions = np.asarray(points, float), self.source.shape[1]
         if places.ndim != 2 or places.shape[1] != dimensions:

@@ -64,7 +64,7 @@ def refit(candidates: Candidates, inlier: Array) -> Posterior:
     places, values = (source - centre) / unit, (target - source) / unit
     log_clutter += dimensions * np.log(unit)
 
-    density, like = np.empty(len(places)), None
+    density, like, tried = np.empty(len(places)), None, set()
     for _ in range(MAX_ROUNDS):
         members = held
         local, errors = fit_local_gp(places[members], values[members], like)
@@ -73,7 +73,8 @@ def refit(candidates: Candidates, inlier: Array) -> Posterior:
         density[members], density[~members] = (e.log_density(dimensions) for e in (errors, others))
         held = density - log_clutter > np.log(INLIER_PROBABILITY / (1 - INLIER_PROBABILITY))
         change = np.sum(held != members) / members.sum()
-        if change <= SETTLED or held.sum() < MIN_SUPPORT:
+        tried.add(members.tobytes())
+        if change <= SETTLED or held.sum() < MIN_SUPPORT or held.tobytes() in tried:
             break
         # A wrong member may have forced a rough kernel on the rest.
         like = local if change < ALIKE and held[members].all() else None

@@ -1,5 +1,7 @@
 """Changing the size of a grid that covers a picture. Its values lie at the middles of its cells."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -48,7 +50,7 @@ def _resample(flow: Array, terms: Array, result: Array) -> None:
 
 
 @inline
-def _between(index: int, count: int, cells: int) -> tuple[int, int, float]:
+def _between(index: int, count: int, cells: int) -> tuple[int, int, np.float32]:
     """The nearest cell, the next nearest, and the latter's share."""
     place = (index + 0.5) * cells / count
     near = int(place)
@@ -57,5 +59,5 @@ def _between(index: int, count: int, cells: int) -> tuple[int, int, float]:
 
 
 @inline
-def _blend(near: float, far: float, share: float) -> float:
+def _blend(near: float, far: float, share: Any) -> float:
     return near + share * (far - near) if abs(far - near) < np.float32(JUMP) else near

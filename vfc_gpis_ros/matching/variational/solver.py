@@ -10,7 +10,8 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.jit.kernels import inline, kernel
 
-ONE = np.uint64(1)  # unsigned indices need no test for wrapping round
+Unsigned = np.uint64  # such an index needs no test for wrapping round
+ONE = Unsigned(1)
 
 
 def solve(flow: Array, hessian: Array, pull: Array, stiffness: Array, steps: int) -> Array:
@@ -57,7 +58,7 @@ def _conjugate_gradients(
 
 
 @inline
-def _apply(hessian: Array, w: Array, row: int, u: Array, stress: Array, image: Array) -> None:
+def _apply(hessian: Array, w: Array, row: Unsigned, u: Array, stress: Array, image: Array) -> None:
     """image = (H + sum_k D_k^T w_k D_k) u"""
     _times_blocks(hessian, u, image)
     first, count = row + ONE, u.shape[1] - 2 * np.int64(row) - 2
@@ -87,7 +88,7 @@ def _apply(hessian: Array, w: Array, row: int, u: Array, stress: Array, image: A
 
 
 @inline
-def _invert_blocks(hessian: Array, w: Array, row: int, inverse: Array) -> None:
+def _invert_blocks(hessian: Array, w: Array, row: Unsigned, inverse: Array) -> None:
     for k in range(w.shape[1] - 2 * np.int64(row) - 2):
         n = row + ONE + np.uint64(k)
         own = w[0, n] + w[0, n - ONE] + w[1, n] + w[1, n - row] + 4 * (w[2, n] + w[3, n])
@@ -107,13 +108,13 @@ def _times_blocks(blocks: Array, u: Array, product: Array) -> None:
 
 
 @inline
-def _add(total: Array, factor: float, part: Array, axis: int) -> None:
+def _add(total: Array, factor: np.float32, part: Array, axis: int) -> None:
     for n in range(total.shape[1]):
         total[axis, n] += factor * part[axis, n]
 
 
 @inline
-def _dot(first: Array, second: Array) -> float:
+def _dot(first: Array, second: Array) -> np.float32:
     total = np.float32(0)
     for n in range(first.shape[1]):
         total += first[0, n] * second[0, n] + first[1, n] * second[1, n]

@@ -19,8 +19,8 @@ APART = 3.0  # cells: rivals for one place that start nearer than this are one s
 LEAD = 0.3  # of evidence, by which a rival must be better
 
 
-def known_cells(level: Level, rest: Array) -> Array:
-    """(h, w) uint8: 1 where the flow is known."""
+def known_cells(level: Level, rest: Array, inliers: Array) -> Array:
+    """(h, w) uint8: 1 where the flow is known. `inliers` are (N, 2) pixels of the first picture."""
     mismatch = level.mismatch(rest)
     leaves = np.isnan(mismatch)
     own = np.where(leaves, 0, -mismatch)
@@ -35,6 +35,9 @@ def known_cells(level: Level, rest: Array) -> Array:
     surfaces = Geodesics([edge + TEAR * (x + y) for edge, x, y in tears], level.spacing)
     joined = surfaces.nearest(np.flatnonzero(seeds))[0] < REACH
     known = visible & (joined & _near(shown, level) | (evidence > CERTAIN))
+    # Strong texture can be bent to fit anything here and there, but such islands hold no inlier.
+    _, regions = cv2.connectedComponents(known.view(np.uint8))
+    known &= np.isin(regions, regions.flat[level.pictures.cells_of(inliers, level.cells)])
     return cv2.medianBlur((known | leaves & _near(known, level)).view(np.uint8), 3)
 
 

@@ -94,7 +94,7 @@ class Fields:
 
         @cache
         def flow() -> Array:
-            depth = before.samples and before.samples.depth()
+            depth = before.samples.depth() if before.samples else None
             matches = flat or vfc.fit(*pixels)
             return refined_flow(matches, before.grey, after.grey, depth, quick=not is_wide)
 
