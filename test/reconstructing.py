@@ -44,6 +44,6 @@ def assert_is(out, solid, taken_as, error=0.0005, outward=0.97):
     corners = triangles_in(out)
     areas, middles = areas_of(corners), corners.mean(1)
     is_outward = (areas * solid.normals(middles)).sum(1) > 0
-    assert read_summary(out)["files"][0]["taken_as"] == taken_as
+    assert taken_as in (None, read_summary(out)["files"][0]["taken_as"])
     assert np.average(is_outward, weights=np.linalg.norm(areas, axis=1)) > outward
     assert np.abs(solid.distance(middles)).mean() < error

@@ -81,6 +81,8 @@ def test_contacts_shape_the_side_that_a_scan_misses(tmp_path):
         ("few.xyz", "needs 100"),
         ("fog.xyz", "no surface"),
         ("sheet.xyz", "outer side is unknown"),
+        ("sheet.xyz --kind object", "flat sheet"),
+        ("sheet.xyz --kind scene", "flat sheet"),
         ("box.xyz --resolution 0.00001", "resolution"),
         ("box.xyz --resolution 2", "too coarse"),
         ("box.xyz --resolution -1", "resolution"),

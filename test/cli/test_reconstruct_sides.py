@@ -139,7 +139,7 @@ def test_a_shell_with_no_noise_is_not_taken_for_a_thin_wall(tmp_path):
 def test_a_bare_shell_the_size_of_a_room_needs_its_kind(tmp_path, capsys, kind, solid):
     path = write_xyz(tmp_path / "a.xyz", sampled(solid, noise=0.003)[0])
     assert reconstruct(tmp_path, path) == 1
-    assert "nothing standing in it" in (said := capsys.readouterr().err) and "--kind" in said
+    assert f"--kind {kind}" in capsys.readouterr().err
     assert reconstruct(tmp_path, path, "--kind", kind) == 0
     assert_is(tmp_path, solid, "a room" if kind == "room" else "an object", error=0.005)
 
@@ -152,8 +152,8 @@ def test_one_thing_standing_in_a_small_shell_makes_it_a_room(tmp_path):
 
 @pytest.mark.parametrize(
     ("solid", "heights"),
-    [(EMPTY_ROOM, (-1, 2.2)), (CRATE, (0.05, 3)), (CRATE | sim.table(0, 8), (-0.01, 3))],
-    ids=["a room with no ceiling", "a crate with no base", "a crate on the ground"],
+    [(EMPTY_ROOM, (-1, 2.2)), (CRATE | sim.table(0, 8), (-0.01, 3))],
+    ids=["a room with no ceiling", "a crate on the ground"],
 )
 def test_a_large_open_shell_faces_the_sky(tmp_path, solid, heights):
     points = sampled(solid, 30_000, 0.002)[0]

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     seen = parser.add_mutually_exclusive_group()
     seen.add_argument(
         "--kind",
-        choices=("object", "room"),
-        help="a merged cloud was seen from without, or from within (default: judged)",
+        choices=("object", "room", "scene"),
+        help="a merged cloud was seen from without, from within or from above (default: judged)",
     )
     seen.add_argument(
         "--viewpoint",

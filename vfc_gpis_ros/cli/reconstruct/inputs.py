@@ -10,7 +10,6 @@ from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.cli.clouds import NORMAL_NAMES, normals_in, read_cloud
 from vfc_gpis_ros.cli.tables import open_text, read_table
 from vfc_gpis_ros.errors import InputError
-from vfc_gpis_ros.geometry.orientation.viewpoints import PlacedCloud
 from vfc_gpis_ros.geometry.poses import pose_matrix, transform
 from vfc_gpis_ros.gpis import checks
 
@@ -29,9 +28,6 @@ class Source(NamedTuple):
     @property
     def origin(self) -> Array:
         return self.pose[:3, 3] if self.viewpoint is None else self.viewpoint
-
-    def placed(self) -> PlacedCloud:
-        return PlacedCloud(str(self.path), self.points, self.normals, self.pose, self.viewpoint)
 
     def summary(self, taken_as: str) -> dict[str, Any]:
         dropped = self.rows - len(self.points)

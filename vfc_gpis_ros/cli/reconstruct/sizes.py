@@ -7,8 +7,10 @@ import numpy as np
 
 from vfc_gpis_ros.cli.reconstruct.inputs import Source
 from vfc_gpis_ros.errors import InputError
-from vfc_gpis_ros.geometry.orientation.enclosure import sides_of
+from vfc_gpis_ros.geometry.orientation.priors import sides_of
+from vfc_gpis_ros.geometry.resolution import MIN_RESOLUTION
 from vfc_gpis_ros.geometry.scale import FEWEST_POINTS, Scale, diagonal, scale_of
+from vfc_gpis_ros.gpis import checks
 
 _CELLS_ACROSS_CONTACTS, _FEWEST_CELLS = 60, 5
 _SAME_SCENE = 3.0  # contacts this many of the cloud's diagonals away are in another frame or unit
@@ -16,6 +18,8 @@ _COARSEST, _TALLEST, _FARTHEST_TOUCH = 1.0, 20.0, 10.0  # metres; more is likeli
 
 
 def natural_scale(clouds: Sequence[Source], contacts: Source | None, options: Namespace) -> Scale:
+    if options.resolution is not None:
+        checks.number(options.resolution, "--resolution", least=MIN_RESOLUTION)
     scale, sources = _scale_of_data(clouds, contacts), [e for e in (*clouds, contacts) if e]
     size = max(diagonal(each.points) for each in sources)
     if clouds:

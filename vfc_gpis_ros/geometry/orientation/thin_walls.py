@@ -31,12 +31,15 @@ _ROUNDS = 4
 _UNITS, _WEIGHT = 4.0, 1e4  # a patch's radius, and a point's weight, at which the fit has no prior
 _APART = 2.0  # d over the noise. One face, cut in two, gives 1.3
 _THINNEST = 0.04  # d in cells. Less is the quadric's own misfit, on a surface with no noise
-_THIN_WALLED = 0.2  # the share of patches with two faces
+_THIN_WALLED = 0.25  # the share of patches with two faces
+_SHIFT_FITS = 0.7  # its misfit, over that of one thickness
 
 
 class Walls(NamedTuple):
     normals: Array  # (N, 3), zero for a point that is on no thin wall
     noise: float
+    heights: Array  # (N,) along those normals, over the middle of the wall
+    is_ghost: bool  # the faces are one surface, from scans that are shifted against each other
 
 
 class _Fits(NamedTuple):
@@ -55,12 +58,23 @@ def thin_walls(points: Points, scale: Scale) -> Walls | None:
         return None
     best = some[int(np.argmax(shares))]
     seeds = some_of(best, len(best) // 4)
-    is_wall = _are_walls(_fit(best, seeds), scale)
+    is_wall = _are_walls(fits := _fit(best, seeds), scale)
     owners = kd_tree(seeds[is_wall]).query(points)[1]
     half, noise, heights, normals = _fit(best, seeds[is_wall], points, owners)
     on_wall = is_wall[kd_tree(seeds).query(points, 3)[1]].any(1)
     on_wall &= np.abs(np.abs(heights) - half[owners]) < 3 * noise[owners]
-    return Walls(unit(normals) * (np.sign(heights) * on_wall)[:, None], float(np.median(noise)))
+    outward = unit(normals) * (np.sign(heights) * on_wall)[:, None]
+    return Walls(outward, float(np.median(noise)), np.abs(heights) * on_wall, _is_shift(fits))
+
+
+def _is_shift(fits: _Fits) -> bool:
+    """Whether the gaps go as |shift . normal|. A wall is as thick whichever way it faces."""
+    gaps, normals = (some_of(each, 1000) for each in (fits.half_thickness, unit(fits.normals)))
+    shifts = unit(np.random.default_rng(0).normal(size=(_SAMPLES, 3)))
+    shapes = np.abs(shifts @ normals.T)
+    expected = shapes * (shapes @ gaps / (shapes**2).sum(1))[:, None]
+    misfit = np.abs(expected - gaps).mean(1).min()
+    return bool(misfit < _SHIFT_FITS * np.abs(gaps - np.median(gaps)).mean())
 
 
 def _are_walls(fits: _Fits, scale: Scale) -> Array:
