@@ -1,6 +1,6 @@
 """Where a cloud was seen from, by how densely it covers its surface.
 
-A sensor extents its rays evenly, so every patch of K points fills the same solid angle there.
+A sensor spreads its rays evenly, so every patch of K points fills the same solid angle there.
 With A the square root of the adjugate of a patch's scatter, that angle from range r along u is
 |A u| / r^2, whatever noise lies along the rays. The viewpoint is where these vary least.
 """

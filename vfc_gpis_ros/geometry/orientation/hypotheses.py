@@ -12,19 +12,17 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.geometry.normals import Surfels, dot
 from vfc_gpis_ros.geometry.orientation import priors
-from vfc_gpis_ros.geometry.orientation.shell import Shell
+from vfc_gpis_ros.geometry.orientation.propagation import PARALLEL
+from vfc_gpis_ros.geometry.orientation.shell import STRAY, Shell
 from vfc_gpis_ros.geometry.orientation.thin_walls import thin_walls
+from vfc_gpis_ros.geometry.orientation.visibility import CONE
 from vfc_gpis_ros.geometry.scale import Scale
 
 SCAN, NORMALS, OBJECT, ROOM, SCENE = "scan", "normals", "object", "room", "scene"
 CONFIDENT = 0.9
 _VIEWS = 20
-_STRAY = 0.05  # the likelihood of a plane that nothing can see
 _PATCHES = 70  # that count as independent, in a cloud of any size
 _MOST_UNSEEN = 0.02  # a hypothesis that leaves this share unseen is no better than none
-_CONE = 0.25  # the share of all directions that counts as above, or of a room that is in reach
-_LEAN = 0.1  # the weight of a tie-break
-_FLAT = 0.9  # the length of the mean normal
 
 
 class Hypothesis(NamedTuple):
@@ -62,18 +60,18 @@ def orient(points: Points, normals: Array, scale: Scale, kind: str | None) -> Or
 
 def _hypotheses(shell: Shell, points: Points, scale: Scale, kind: str | None) -> list[Hypothesis]:
     planes, (outside, above, within) = shell.planes, shell.witnessed
-    roomier = shell.preferred(shell.visibility.within)
+    roomier = shell.preferred(shell.within)
     outward, inward = shell.outward(), shell.inward()
     # A wall may see the sky on both sides, and then faces the rest of the scene.
-    upward = shell.signs(_seen(shell.smoothed(shell.visibility.above) / _CONE) + _LEAN * roomier)
+    upward = shell.signs(_seen(shell.smoothed(shell.above)) + 2 * STRAY * roomier)
     normals = outward[:, None] * planes.normals
     weights = priors.from_shape(
         planes.points, normals, scale.resolution, shell.has_ground, shell.is_sealed
     )
     found = [
         Hypothesis(OBJECT, weights.outside, outward, outside),
-        Hypothesis(SCENE, weights.above, upward, above / _CONE),
-        Hypothesis(ROOM, weights.within, inward, within / _CONE),
+        Hypothesis(SCENE, weights.above, upward, above),
+        Hypothesis(ROOM, weights.within, inward, within),
     ]
     if kind:
         found = [each._replace(prior=1.0) for each in found if each.kind == kind]
@@ -93,10 +91,10 @@ def _hypotheses(shell: Shell, points: Points, scale: Scale, kind: str | None) ->
 
 def _hollow(shell: Shell, signs: Array) -> Hypothesis:
     """Sensors that look into a bin or a bowl gather at its opening."""
-    around = shell.smoothed(shell.visibility.outside)[shell.witnesses]
-    outside = (shell.witnessed.outside + around) / 2  # so few rays get out that more are needed
+    around = shell.smoothed(shell.outside)[shell.witnesses]
+    outside = (shell.witnessed[0] + around) / 2  # so few rays get out that more are needed
     opening = np.where(signs[shell.witnesses] > 0, *outside.T).mean()
-    return Hypothesis(ROOM, priors.POSSIBLE / 2, signs, outside / (opening + _STRAY))
+    return Hypothesis(ROOM, priors.POSSIBLE / 2, signs, outside / (opening + STRAY))
 
 
 def _seen(visible: Array) -> Array:
@@ -108,14 +106,14 @@ def _likeliest(shell: Shell, hypotheses: list[Hypothesis], is_stated: bool) -> O
     sides = np.array([each.visible for each in hypotheses])
     seen = _seen(np.where(signs > 0, sides[..., 0], sides[..., 1]))
     logs = np.log([each.prior for each in hypotheses])
-    logs += _PATCHES * np.log(_STRAY + (1 - _STRAY) * seen).mean(1)
-    none_fits = -np.inf if is_stated else _PATCHES * _MOST_UNSEEN * np.log(_STRAY)
+    logs += _PATCHES * np.log(STRAY + (1 - STRAY) * seen).mean(1)
+    none_fits = -np.inf if is_stated else _PATCHES * _MOST_UNSEEN * np.log(STRAY)
     posterior = np.exp(logs - np.logaddexp.reduce([*logs, none_fits]))
     kind, _, best, _ = hypotheses[logs.argmax()]
     agreement = (signs * best[shell.witnesses] >= 0).mean(1)
     normals = shell.planes.stated if kind == NORMALS else best[:, None] * shell.planes.normals
     # A flat sheet has no inside, and an upright one has no top.
     facing = normals.mean(0)
-    is_moot = np.linalg.norm(facing) > _FLAT and (kind != SCENE or abs(facing[2]) < _CONE)
+    is_moot = np.linalg.norm(facing) > PARALLEL and (kind != SCENE or abs(facing[2]) < CONE)
     confidence = 0.5 if is_stated and is_moot and kind != NORMALS else float(posterior @ agreement)
     return Orientation(kind, confidence, shell.surfels(normals))

@@ -64,21 +64,6 @@ def local_planes(
 
 
 @kernel
-def backed_sides(planes: LocalPlanes, gap: float) -> Array:
-    """(N, 2) whether a thin wall's other face lies along each normal, and against it."""
-    is_backed = np.zeros((len(planes.points), 2), np.bool_)
-    for index in range(len(is_backed)):
-        normal, balance = row(planes.normals, index), 0
-        for other in planes.neighbours[index]:
-            offset = minus(row(planes.points, other), row(planes.points, index))
-            height = dot(offset, normal)
-            if abs(height) > gap and abs(dot(normal, row(planes.normals, other))) > 0.9:
-                balance += 1 if height > 0 else -1
-        is_backed[index, 0], is_backed[index, 1] = balance > 1, balance < -1
-    return is_backed
-
-
-@kernel
 def _fit_normals(planes: LocalPlanes, some: Array, thickness: float) -> None:
     """Reweighted least squares, which lets go of what lies round an edge or behind a thin wall.
 

@@ -5,19 +5,17 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.geometry.normals import Surfels, dot
-from vfc_gpis_ros.geometry.orientation.local_planes import backed_sides, local_planes
+from vfc_gpis_ros.geometry.orientation.local_planes import local_planes
 from vfc_gpis_ros.geometry.orientation.priors import UP, ground_normal
-from vfc_gpis_ros.geometry.orientation.propagation import NormalGraph
+from vfc_gpis_ros.geometry.orientation.propagation import PARALLEL, NormalGraph
 from vfc_gpis_ros.geometry.orientation.visibility import Obstacles
 from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.geometry.scale import CELLS_ACROSS, FEWEST_POINTS, Scale, diagonal
 
 _PLANE_CELLS = 0.7  # so that every cell of the surface gets a plane
 _WITNESSES = 2000
-_FLAT = 0.9  # the mean cosine to the neighbours' normals
-_LEAKS = 0.05  # the share of the rays that get out of a sealed shell
+STRAY = 0.05  # a share that is no more than noise: of rays that get through, or of planes
 _OPEN_SIDE = 0.2  # the share of its rays that leave the cloud
-_THIN_WALLED, _MOST_SEAMS = 0.005, 0.001  # shares of the links between neighbours
 
 
 class Shell:
@@ -32,19 +30,24 @@ class Shell:
                 f"The points make no surface of {resolution:g} m cells. Leave out --resolution, "
                 "or give one between their spacing and a tenth of their size."
             )
-        self._graph, self._is_backed = NormalGraph(planes), backed_sides(planes, 1.5 * thickness)
+        self._graph = NormalGraph(planes)
         self._bends = np.einsum("nj,nkj->nk", planes.normals, planes.normals[planes.neighbours])
+        # Whether a thin wall's other face lies along each normal, and against it.
+        offsets = planes.points[planes.neighbours] - planes.points[:, None]
+        rises = np.einsum("nj,nkj->nk", planes.normals, offsets) * (np.abs(self._bends) > PARALLEL)
+        balance = (np.sign(rises) * (np.abs(rises) > 1.5 * thickness)).sum(1)
+        self._is_backed = np.outer(balance, [1, -1]) > 1
         self._flatness = np.abs(self._bends).mean(1)
         ground = ground_normal(planes.points, resolution)
         self.has_ground, up = ground is not None, UP if ground is None else ground
         obstacles = Obstacles.of(planes.points, planes.normals, resolution, up)
-        self.visibility = obstacles.visibility(np.arange(len(planes.points)))
+        self.outside, self.above, self.within = obstacles.visibility(np.arange(len(planes.points)))
         # A few planes send enough rays to tell a side that is hard to see from a hidden one.
         self.witnesses = some_of(
-            np.flatnonzero(self._flatness >= min(_FLAT, np.median(self._flatness))), _WITNESSES
+            np.flatnonzero(self._flatness >= min(PARALLEL, np.median(self._flatness))), _WITNESSES
         )
         self.witnessed = obstacles.visibility(self.witnesses)
-        self.is_sealed = bool(self.witnessed.outside.min(1).mean() < _LEAKS)
+        self.is_sealed = bool(np.quantile(self.witnessed[0].min(1), 0.75) < STRAY)
 
     def signs(self, votes: Array) -> Array:
         """1 or -1 for each normal, by the (N, 2) votes for each side. Neighbours face one way."""
@@ -52,11 +55,11 @@ class Shell:
 
     def outward(self) -> Array:
         """The signs for an object. A side that a thin wall's other face lies behind is inside."""
-        return self.signs(self.preferred(self.visibility.outside) * ~self._is_backed)
+        return self.signs(self.preferred(self.outside) * ~self._is_backed)
 
     def inward(self) -> Array:
         """The signs for a room. One that is not whole faces its opening, where the sensor was."""
-        shares, normals = self.preferred(self.visibility.within), self.planes.normals
+        shares, normals = self.preferred(self.within), self.planes.normals
         votes = shares @ [1, -1]
         opening = normals @ (votes @ normals) / max(np.abs(votes).sum(), 1e-9)
         return self.signs(shares + np.outer(opening, [1, -1]))
@@ -64,7 +67,7 @@ class Shell:
     @staticmethod
     def preferred(sides: Array) -> Array:
         """Each side's share of (N, 2) values. Tiny ones say little."""
-        return sides / (sides.sum(1, keepdims=True) + _LEAKS)
+        return sides / (sides.sum(1, keepdims=True) + STRAY)
 
     def smoothed(self, sides: Array) -> Array:
         """The mean of (N, 2) values over the same side of each plane's neighbours."""
@@ -74,10 +77,8 @@ class Shell:
     def stated_signs(self) -> Array | None:
         """Those of the file's own normals, if nearly all are known and agree with the next."""
         signs = np.sign(dot(self.planes.stated, self.planes.normals))
-        # A thin wall has its normals back to back. Unoriented ones meet face to face as often.
-        faces, backs = self._graph.flips()
-        is_consistent = faces < _MOST_SEAMS or backs > max(_THIN_WALLED, 2 * faces)
-        return signs if is_consistent and np.mean(signs != 0) > 0.9 else None
+        is_sound = np.mean(signs == 0) < 2 * STRAY and self._graph.is_consistent(self.planes.stated)
+        return signs if is_sound else None
 
     def surfels(self, normals: Array) -> Surfels:
         (resolution, noise), planes, known = self._scale, self.planes, normals.any(1)
@@ -86,12 +87,12 @@ class Shell:
 
     def both_faces(self) -> Surfels:
         """Where a wall is too thin to tell its faces apart, but open on both sides, it has both."""
-        planes, outside = self.planes, self.visibility.outside
-        is_stated = planes.stated.any(1)
+        planes, outside = self.planes, self.outside
+        is_stated = np.abs(planes.stated).sum(1) > 0
         own = self.outward()[:, None] * planes.normals
         points, normals, variance = self.surfels(np.where(is_stated[:, None], planes.stated, own))
         is_open = self.smoothed(outside).min(1) > _OPEN_SIDE
-        is_flat = self._flatness > _FLAT  # rays pass through a rim or a handle too
+        is_flat = self._flatness > PARALLEL  # rays pass through a rim or a handle too
         is_fused = is_open & is_flat & ~is_stated & ~self._is_backed.any(1)
         apart = is_fused[:, None] * max(self._scale.noise, 0.05 * self._scale.resolution) * normals
         return Surfels(
