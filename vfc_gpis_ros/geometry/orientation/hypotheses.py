@@ -91,7 +91,7 @@ def _hypotheses(shell: Shell, points: Points, scale: Scale, kind: str | None) ->
 
 def _hollow(shell: Shell, signs: Array) -> Hypothesis:
     """Sensors that look into a bin or a bowl gather at its opening."""
-    around = shell.smoothed(shell.outside)[shell.witnesses]
+    around = shell.smoothed(shell.outside, shell.witnesses)
     outside = (shell.witnessed[0] + around) / 2  # so few rays get out that more are needed
     opening = np.where(signs[shell.witnesses] > 0, *outside.T).mean()
     return Hypothesis(ROOM, priors.POSSIBLE / 2, signs, outside / (opening + STRAY))

@@ -3,10 +3,11 @@
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
-from vfc_gpis_ros.geometry.normals import dot, unit
+from vfc_gpis_ros.geometry import normals as rows
 from vfc_gpis_ros.geometry.orientation.local_planes import LocalPlanes
 from vfc_gpis_ros.geometry.sampling import some_of
 from vfc_gpis_ros.jit.kernels import inline, kernel
+from vfc_gpis_ros.jit.vectors import dot, minus, row, unit
 
 _LINKS = 8  # to each plane's nearest
 _SURE, _SURE_SIGMAS = 6.0, 2.5  # votes, past which a component is not turned over to suit another
@@ -28,22 +29,32 @@ class NormalGraph:
 
     def is_consistent(self, normals: Array) -> bool:
         """A thin wall has its normals back to back. Unoriented ones meet face to face as often."""
-        points, normals, some = self._planes.points, unit(normals), some_of(self._pairs, _SURVEYED)
-        first, second = some[dot(*normals[some.T]) < -PARALLEL].T
-        way = unit(points[second] - points[first])
-        backs = np.sum(dot(way, normals[first] - normals[second]) < -0.05)
+        points, normals, some = (
+            self._planes.points,
+            rows.unit(normals),
+            some_of(self._pairs, _SURVEYED),
+        )
+        first, second = some[rows.dot(*normals[some.T]) < -PARALLEL].T
+        way = rows.unit(points[second] - points[first])
+        backs = np.sum(rows.dot(way, normals[first] - normals[second]) < -0.05)
         return bool(len(first) - backs < max(_MOST_SEAMS * len(some), backs / 2))
 
 
+@kernel
 def _agreements(points: Points, normals: Array, pairs: Array) -> Array:
     """How surely each pair's normals face the same way, from -1 to 1.
 
     One is mirrored in the plane between the points, which carries it round an edge.
     The more a link runs along the normals, the less it says: it may cross a wall, or only noise.
     """
-    way, (one, other) = unit(points[pairs[:, 1]] - points[pairs[:, 0]]), normals[pairs.T]
-    rises = np.array([dot(way, one), dot(way, other)])
-    return (dot(one, other) - 2 * rises.prod(0)) * (1 - np.abs(rises).max(0))
+    agreement = np.empty(len(pairs))
+    for link in range(len(pairs)):
+        a, b = pairs[link, 0], pairs[link, 1]
+        way = unit(minus(row(points, b), row(points, a)))
+        rise_a, rise_b = dot(way, row(normals, a)), dot(way, row(normals, b))
+        mirrored = dot(row(normals, a), row(normals, b)) - 2 * rise_a * rise_b
+        agreement[link] = mirrored * (1 - max(abs(rise_a), abs(rise_b)))
+    return agreement
 
 
 @kernel

@@ -69,10 +69,10 @@ class Shell:
         """Each side's share of (N, 2) values. Tiny ones say little."""
         return sides / (sides.sum(1, keepdims=True) + STRAY)
 
-    def smoothed(self, sides: Array) -> Array:
+    def smoothed(self, sides: Array, which: Array | slice = slice(None)) -> Array:
         """The mean of (N, 2) values over the same side of each plane's neighbours."""
-        near = sides[self.planes.neighbours]
-        return np.where(self._bends[..., None] > 0, near, near[..., ::-1]).mean(1)
+        near = sides[self.planes.neighbours[which]]
+        return np.where(self._bends[which, :, None] > 0, near, near[..., ::-1]).mean(1)
 
     def stated_signs(self) -> Array | None:
         """Those of the file's own normals, if nearly all are known and agree with the next."""
