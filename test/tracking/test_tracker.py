@@ -267,5 +267,5 @@ def test_a_real_hand_held_camera_is_followed_round_a_kitchen_and_found_after_cut
     assert np.linalg.norm(places - truth[:, :, 3], axis=1).mean() < 0.07  # of a 7 m path
     cuts = np.random.default_rng(0).permutation(100)[:30]
     misses = np.linalg.norm([place(tracker.follow(view(n))) for n in cuts] - places[cuts], axis=1)
-    assert np.isnan(misses).sum() < 10
+    assert np.isnan(misses).sum() < 3
     assert np.nanmax(misses) < 0.12

@@ -232,11 +232,6 @@ def lagging(lag: Stamp) -> NotYet:
     )
 
 
-def read_pose(stamped: Message) -> Pose:
-    """A TransformStamped's `parent_from_child`."""
-    return pose_matrix(*_read(stamped)[1:])
-
-
 def _read(stamped: Message) -> Link:
     moved = stamped.transform
     return checked_link(

@@ -7,7 +7,8 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.poses import transform
-from vfc_gpis_ros.tracking.alignment.covariance import calibration_covariance, sigma_at
+from vfc_gpis_ros.tracking.pose_graph import Node
+from vfc_gpis_ros.tracking.twists import sigma_at
 from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.windows import Window
 
@@ -18,10 +19,15 @@ SAMPLE_SIZE = 500  # points that stand for the thing
 class Estimate:
     view: View
     pose: Pose  # camera_from_tracked
-    drift: Array  # the covariance without the calibration's part
-    path: float  # metres that the thing has moved in view, along the chain of keyframes
+    covariance: Array  # (6, 6), of a small motion (x, y, z, rx, ry, rz) in the tracked frame
+    node: Node  # whose pose is this one, and follows each revision of the keyframes
     mask: Array  # (H, W) bool: the tracked thing's pixels in the depth image
     window: Window  # holds the mask
+
+    @property
+    def revised(self) -> Pose:
+        """The pose as it is known now, after all that later views have shown."""
+        return self.node.pose
 
     @cached_property
     def points(self) -> Points:
@@ -36,15 +42,10 @@ class Estimate:
         )
         return float(np.count_nonzero(self.mask[self.window]) * footprint)
 
-    @cached_property
-    def covariance(self) -> Array:
-        """(6, 6), of a small motion (x, y, z, rx, ry, rz) in the tracked frame."""
-        return self.drift + calibration_covariance(self.path, self.tracked_points)
-
     @property
     def sigma(self) -> float:
-        """How far, along any one direction, the drift may misplace the thing's points."""
-        return sigma_at(self.tracked_points, self.drift)
+        """How far, along any one direction, the pose may misplace the thing's points."""
+        return sigma_at(self.tracked_points, self.covariance)
 
     @cached_property
     def tracked_points(self) -> Points:

@@ -4,7 +4,6 @@ The depth image falls into smooth pieces at its jumps and creases. A piece goes 
 holds most of it, so a loose box leaves out the table, and a tight mask takes in the rim.
 """
 
-import cv2
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Pose
@@ -18,6 +17,7 @@ from vfc_gpis_ros.tracking.segmentation.watershed import (
     UNKNOWN,
     creases,
     flood,
+    smooth_pieces,
     without_pinholes,
 )
 from vfc_gpis_ros.tracking.view import View
@@ -90,10 +90,7 @@ def _smooth_pieces(view: View, gap: int = 0) -> tuple[Array, Array]:
     """The number of each pixel's piece, or 0 between pieces; and its crease level."""
     depth = without_pinholes(view.depth)
     levels = creases(depth, view.camera, view.noise)
-    steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    smooth = cv2.erode((levels <= 1).view(np.uint8), np.ones((gap + 1, gap + 1), np.uint8))
-    smooth *= (levels == 0) & (steps < view.noise.smallest_jump * depth)
-    return cv2.connectedComponents(smooth, connectivity=4)[1] * (view.depth > 0), levels
+    return smooth_pieces(depth, levels, view.noise, gap) * (view.depth > 0), levels
 
 
 def _shares(pieces: Array, region: Array) -> Array:

@@ -11,7 +11,7 @@ from vfc_gpis_ros.geometry.depth_registration import lift_pixels, register
 from vfc_gpis_ros.geometry.noise import DepthNoise
 from vfc_gpis_ros.geometry.pinhole import pixels_of, points_at
 from vfc_gpis_ros.geometry.poses import transform
-from vfc_gpis_ros.tracking.windows import Window, are_marked, sample_pixels, window_round
+from vfc_gpis_ros.tracking.windows import Window, sample_pixels, values_at, window_round
 
 
 class View:
@@ -19,7 +19,8 @@ class View:
 
     `grey` is (H, W) uint8 and free of distortion, or None for a camera without pictures.
     Where it is not registered to the depth, give its own matrix and `colour_from_depth`. `noise`
-    is by default that of a consumer camera.
+    is by default that of a consumer camera. `time` is the depth's, in seconds; without it, views
+    are taken to come at 30 Hz. The picture's stamp is `picture_lag` seconds later.
     """
 
     def __init__(
@@ -30,6 +31,8 @@ class View:
         colour_camera: CameraMatrix | None = None,
         colour_from_depth: Pose | None = None,
         noise: DepthNoise | None = None,
+        time: float | None = None,
+        picture_lag: float = 0.0,
     ) -> None:
         self.depth = np.require(depth, np.float32, ["C", "W"])
         if self.depth.ndim != 2 or (grey is not None and grey.ndim != 2):
@@ -38,6 +41,7 @@ class View:
             self.depth = np.nan_to_num(self.depth, posinf=0, neginf=0)
         self.camera = _matrix(camera, 3)
         self.noise = DepthNoise(*map(float, noise or ()))
+        self.time, self.picture_lag = time, float(picture_lag)
         self.has_picture = grey is not None
         picture = np.zeros(self.depth.shape, np.uint8) if grey is None else grey
         self.grey = np.require(picture, np.uint8, ["C", "W"])
@@ -65,9 +69,19 @@ class View:
         """The picture as float32, blurred just enough for its gradients to be of use."""
         return cv2.GaussianBlur(self.grey.astype(np.float32), (5, 5), 1.0)
 
+    @cached_property
+    def coarse_grey(self) -> Array:
+        """Blurred further, for texture that motion or an error of depth has smeared."""
+        return cv2.GaussianBlur(self.smooth_grey, (11, 11), 2.5)
+
     @property
     def whole(self) -> Window:
         return slice(0, self.depth.shape[0]), slice(0, self.depth.shape[1])
+
+    def without(self, mask: Array) -> "View":
+        """The same view, with no depth at the marked pixels."""
+        lenses = self.camera, self.grey if self.has_picture else None, self.colour_camera
+        return View(self.depth * ~mask, *lenses, self.colour_from_depth, self.noise)
 
     def window(self, points: Points, margin: float) -> Window:
         """The part of the depth image that holds the points, grown by a share of its size."""
@@ -95,7 +109,7 @@ class View:
 
     def covers(self, mask: Array, points: Points) -> Array:
         """(N,) bool: whether a mask of the depth image marks each point."""
-        return are_marked(mask, pixels_of(points, self.camera))
+        return values_at(mask, pixels_of(points, self.camera))
 
     def points(self, rows: Array, columns: Array) -> Points:
         """The points that the depth camera measured at the given pixels."""
@@ -111,7 +125,7 @@ class View:
             return marked
         rows, columns = np.nonzero(self.depth > 0)
         covered = np.zeros(self.depth.shape, bool)
-        covered[rows, columns] = are_marked(marked, self.project(self.points(rows, columns)))
+        covered[rows, columns] = values_at(marked, self.project(self.points(rows, columns)))
         return covered
 
 

@@ -33,9 +33,10 @@ def sample_pixels(marked: Array, window: Window, limit: int) -> tuple[Array, Arr
     return rows + window[0].start, columns + window[1].start
 
 
-def are_marked(mask: Array, pixels: Array) -> Array:
-    """(N,) bool, for (N, 2) pixels. False outside the mask's image."""
+def values_at(image: Array, pixels: Array) -> Array:
+    """(N,), at (N, 2) pixels. Zero outside the image."""
     u, v = np.round(pixels).T
-    marked = (u >= 0) & (u < mask.shape[1]) & (v >= 0) & (v < mask.shape[0])
-    marked[marked] = mask[v[marked].astype(int), u[marked].astype(int)]
-    return marked
+    within = (u >= 0) & (u < image.shape[1]) & (v >= 0) & (v < image.shape[0])
+    values = np.zeros(len(pixels), image.dtype)
+    values[within] = image[v[within].astype(int), u[within].astype(int)]
+    return values

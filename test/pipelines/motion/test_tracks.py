@@ -252,3 +252,37 @@ def test_depth_and_contacts_land_on_the_moving_object_and_nothing_while_it_is_lo
 def test_a_box_that_is_no_box_is_refused(box):
     with pytest.raises(ValueError, match="track_box"):
         MotionSettings(track_box=box)
+
+
+def tracked_surface(resolution=0.003):
+    gpis = Rig(
+        RGBD[:2], SurfacePipeline, tracked=True, world_frame="tracked", resolution=resolution
+    )
+    gpis.read = set()
+    return gpis
+
+
+def relay(vfc, gpis, number, view, order=1):
+    """Show both nodes a frame, and pass on what the tracker says of it."""
+    vfc.sent.clear()
+    vfc.show(number, view)
+    for heard, topic in [("/tf", "/tf"), ("mask", "~/mask")][::order]:
+        for message in vfc.messages(topic):
+            gpis.send(heard, message)
+        gpis.show(number, view) if heard == ("/tf", "mask")[order < 0] else None
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tracker_restarted_on_a_replayed_bag_never_merges_two_objects(order):
+    """The stamps and the frames are the same, and only the pick differs."""
+    solids, camera = [BOX.at(0, -0.07, 0), sim.cylinder().at(0, 0.07, 0)], sim.Camera(320, 240)
+    eyes = [sim.look_from(0.1 * n, 0.4) for n in range(4)]
+    shots = [camera.render(solids[0] | solids[1], eye, TABLE) for eye in eyes]
+    gpis = tracked_surface()
+    for solid in solids:
+        vfc = Rig(track=True).send_mask(camera.render(solid, eyes[0], TABLE).mask)
+        for number, shot in enumerate(shots):
+            relay(vfc, gpis, number, shot, order)
+        vertices = transform(eyes[0], gpis.pipeline.workspace.surface.mesh().vertices)
+        assert len(vertices) > 500
+        assert np.quantile(np.abs(solid.distance(vertices)), 0.99) < 0.004

@@ -12,10 +12,9 @@ from vfc_gpis_ros.cli.bags import BagWriter, Record
 from vfc_gpis_ros.cli.folder import MOTION, OVERLAYS
 from vfc_gpis_ros.cli.replay.players import Player, Published, Response
 from vfc_gpis_ros.cli.results import Results
-from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.clouds import field_names, read_columns
 from vfc_gpis_ros.messages.images import read_colour
-from vfc_gpis_ros.messages.tf import read_pose
+from vfc_gpis_ros.messages.poses import matrix_of
 from vfc_gpis_ros.messages.wire import TF, Stamp, parse, serialise, stamp_of, typestore
 
 
@@ -54,13 +53,12 @@ class Collector:
         self.results, self.motion_file = Results(), MotionFile(folder / MOTION)
         self.log: list[str] = []
         self._span, self._motion, self._writer = span, motion, writer
-        self._track = 0
         # A tracker needs no field of the whole frame, so it is asked for only a few.
         self._sampled = {"~/overlay"}
         if motion and motion.pipeline.settings.track:
             self.results.trajectory = []
             self._sampled.add("~/motion")
-            motion.wanted |= {"/tf", "~/mask"}
+            motion.wanted |= {"/tf", "~/mask", "~/path"}
         elif motion:
             motion.wanted.add("~/motion")
         for player in (motion, surface) if writer else ():
@@ -107,15 +105,9 @@ class Collector:
             self.results.overlays.append((stamp_of(image), read_colour(image)))
             if not self._writer:
                 self._motion.wanted -= self._sampled
-        elif sent.topic == "/tf" and self.results.trajectory is not None:
-            camera_to_tracked = parse(sent.data, TF).transforms[0]
-            pose = inverse(read_pose(camera_to_tracked))
-            self.results.trajectory.append((stamp_of(camera_to_tracked), pose))
-        elif sent.topic == "/vfc/mask" and self.results.trajectory is not None:
-            mask = parse(sent.data, sent.output.type)
-            if (track := int(mask.data.max())) not in (0, self._track):  # a click chose anew
-                self._track, poses = track, self.results.trajectory
-                poses[:] = [each for each in poses[-1:] if each[0] == stamp_of(mask)]
+        elif sent.topic == "/vfc/path":
+            poses = parse(sent.data, sent.output.type).poses
+            self.results.trajectory = [(stamp_of(each), matrix_of(each.pose)) for each in poses]
 
     def _overlay_is_due(self, time: Stamp) -> bool:
         (start, end), count = self._span, len(self.results.overlays)

@@ -55,8 +55,11 @@ class Routing:
             )
         return _as_settings(roles) if has_sensor else {}
 
-    def motion_topics(self, depths: Sequence[str]) -> dict[str, tuple[str, ...]]:
-        """As `surface_topics`. The surface's depth, if there is any, lifts the matches to 3D."""
+    def motion_topics(self, depths: Sequence[str], track: bool) -> dict[str, tuple[str, ...]]:
+        """As `surface_topics`. The surface's depth, if there is any, lifts the matches to 3D.
+
+        A tracker can also do with depth alone.
+        """
         roles = self._given("vfc")
         if "image" not in roles:
             videos = [each for each in self._found["image"] if self._bag.counts[each] > 1]
@@ -69,10 +72,10 @@ class Routing:
                 len(depths) == len(roles["image"])
                 and self._calibrated(roles["image"]) == roles["image"]
             )
-            roles["depth"] = list(depths) if paired else []
+            roles["depth"] = list(depths) if paired or (track and not roles["image"]) else []
         if "points_topics" not in self._values["vfc"]:
             roles["points"] = []
-        has_sensor = any(roles[role] for role in ("image", "matches", "points"))
+        has_sensor = any(roles[role] for role in ("image", "matches", "points", *["depth"] * track))
         return _as_settings(self._completed("vfc", roles)) if has_sensor else {}
 
     def _name(self, text: str) -> None:

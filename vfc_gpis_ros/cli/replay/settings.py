@@ -32,10 +32,12 @@ def choose_settings(
     routing = Routing(bag, NODES, values, options.topic)
     seen = routing.surface_topics()
     moving = (
-        {} if options.only == "surface" else routing.motion_topics(seen.get("depth_topics", ()))
+        {}
+        if options.only == "surface"
+        else routing.motion_topics(seen.get("depth_topics", ()), track)
     )
     if track and not (moving and moving["depth_topics"]):
-        needs = "--track needs images and depth images from one camera, each with its CameraInfo."
+        needs = "--track needs depth images, and a CameraInfo for them and for any pictures."
         raise InputError(" ".join([needs, *routing.notes, listing(bag)]))
     seen = {} if options.only == "motion" else seen
     if not seen and not moving:

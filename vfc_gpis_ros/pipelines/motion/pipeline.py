@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from vfc_gpis_ros import gpis, vfc
+from vfc_gpis_ros import vfc
 from vfc_gpis_ros.matching import fpfh
 from vfc_gpis_ros.matching.features import Features, match_features
 from vfc_gpis_ros.messages.clouds import read_points
@@ -54,9 +54,14 @@ class MotionPipeline(Pipeline[MotionSettings]):
         super().__init__(settings, host, inputs, outputs, [Service("~/reset", self._reset)])
 
     def warm_ups(self) -> Sequence[Callable[[], object]]:
-        tracking = [gpis.WARM_UPS[0], tracker.warm_up] if self._tracks else []
+        tracking = [tracker.warm_up] if self._tracks else []
         clouds = [fpfh.import_open3d] if self.settings.points_topics else []
         return [vfc.warm_up, fields.warm_up, *tracking, *clouds]
+
+    def finish(self) -> None:
+        super().finish()
+        if self._tracks and not self.host.live:
+            self._tracks.finish()
 
     def status(self) -> dict[str, Any]:
         return self._fields.status() | (self._tracks.status() if self._tracks else {})

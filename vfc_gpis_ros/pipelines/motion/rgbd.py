@@ -88,7 +88,8 @@ class RgbdCameras:
         lens = self.depth_infos.camera(pair.depth, depth.shape, settings)
         depth, axes = lens.undistort(depth), self._axes @ lens.optical_from_camera
         if pair.image is None:
-            return Shot(stamp, frame, View(depth, lens.matrix), lens, lens, frame, None, axes)
+            view = View(depth, lens.matrix, time=stamp / SECOND)
+            return Shot(stamp, frame, view, lens, lens, frame, None, axes)
         raw = read_grey(pair.image.message)
         try:
             colour_lens = self.colour_infos.camera(pair.image, raw.shape, settings)
@@ -96,9 +97,9 @@ class RgbdCameras:
             colour_lens = self.depth_infos.camera(pair.depth, raw.shape, settings)
         grey = colour_lens.undistort(raw, smooth=True)
         between = inverse(colour_lens.optical_from_camera) @ pair.colour_from_depth
-        view = View(
-            depth, lens.matrix, grey, colour_lens.matrix, between @ lens.optical_from_camera
-        )
+        colour = grey, colour_lens.matrix, between @ lens.optical_from_camera
+        lag = (self._pipeline.stamp(pair.image) - stamp) / SECOND
+        view = View(depth, lens.matrix, *colour, time=stamp / SECOND, picture_lag=lag)
         return Shot(stamp, frame, view, lens, colour_lens, frame_of(pair.image.message), raw, axes)
 
     def _nearest_depth(self, image: Received) -> Received:

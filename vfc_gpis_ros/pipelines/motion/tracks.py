@@ -1,6 +1,6 @@
 """Running the tracker on a camera's frames, and publishing its pose, TF frame and mask."""
 
-import zlib
+import hashlib
 from collections import Counter, deque
 from typing import Any
 
@@ -8,21 +8,21 @@ import numpy as np
 
 from vfc_gpis_ros.errors import InputError
 from vfc_gpis_ros.geometry.poses import inverse
-from vfc_gpis_ros.messages.images import write_image
 from vfc_gpis_ros.messages.motion import POSE, write_pose
 from vfc_gpis_ros.messages.poses import write_tf
+from vfc_gpis_ros.messages.tracks import ID_BYTES, PATH, write_mask, write_path
 from vfc_gpis_ros.messages.wire import IMAGE, IMAGES, POINT, SECOND, TF, frame_name
 from vfc_gpis_ros.pipelines.motion import picks
 from vfc_gpis_ros.pipelines.motion.rgbd import Shot
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
+from vfc_gpis_ros.pipelines.motion.trajectory import RECENT_POSES, Trajectory
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Output, Received
-from vfc_gpis_ros.tracking.alignment.covariance import twist_in
 from vfc_gpis_ros.tracking.estimate import Estimate
 from vfc_gpis_ros.tracking.tracker import Tracker
+from vfc_gpis_ros.tracking.twists import twist_in
 
 RECENT_FRAMES = 15  # kept for a mask that comes late, as a segmenter's does
-_TRACK_NUMBERS = 128  # mask values from 255 down, all bright
 _REPEAT_WARNING = 2.0  # seconds
 
 
@@ -35,11 +35,12 @@ class Tracks:
         ]
         self.outputs = [
             Output(topic, kind, latched=False)
-            for topic, kind in (("~/pose", POSE), ("~/mask", IMAGE), ("/tf", TF))
+            for topic, kind in (("~/pose", POSE), ("~/mask", IMAGE), ("~/path", PATH), ("/tf", TF))
         ]
         self.counts = Counter({"tracks": 0, "frames tracked": 0, "frames not tracked": 0})
         self._pipeline, self._frame = pipeline, frame_name(settings.tracked_frame)
-        self._warned_at, self._first_number = -float("inf"), 0
+        self._warned_at, self._id, self._axes = -float("inf"), b"", np.eye(4)
+        self._number, self._trajectory = 0, Trajectory(keep_all=False)
         self.reset()
 
     def reset(self) -> None:
@@ -68,6 +69,11 @@ class Tracks:
         self.counts["frames tracked"] += 1
         self._note("")
         self._publish(shot, estimate)
+
+    def finish(self) -> None:
+        """No more frames will come, so the whole path is final."""
+        if not self._trajectory.is_empty:
+            self._publish_path(None)
 
     @property
     def _has_object(self) -> bool:
@@ -100,7 +106,7 @@ class Tracks:
                 "Waiting for an object to be picked. Click on it with RViz's Publish Point, "
                 "publish a mask of it, or set track_box."
             )
-        return self._adopt(Tracker(shot.view), "the scene")
+        return self._adopt(Tracker(shot.view), shot, "the scene")
 
     def _begin(self, pick: picks.Pick, shot: Shot) -> Estimate:
         """Start from the frame that the pick is meant for, and catch up."""
@@ -109,13 +115,24 @@ class Tracks:
         tracker = Tracker(shots[first].view, pick.label(shots[first]))
         self._pick = None
         self._recent.clear()
-        estimate = self._adopt(tracker, "the picked object")
+        estimate = self._adopt(tracker, shots[first], "the picked object")
         for passed in shots[first + 1 : -1]:
             tracker.follow(passed.view)
         return estimate if shots[first] is shot else self._continue(tracker, shot)
 
-    def _adopt(self, tracker: Tracker, what: str) -> Estimate:
+    def _adopt(self, tracker: Tracker, first: Shot, what: str) -> Estimate:
+        """The id is a digest of all that fixes the tracked frame, so nothing else can share it."""
+        digest = hashlib.blake2b(
+            f"{first.stamp} {first.frame} {self._id!r}".encode(), digest_size=ID_BYTES
+        )
+        for pixels in first.view.depth, first.view.grey, tracker.last.mask:
+            digest.update(np.ascontiguousarray(pixels).data)
+        self._id, self._trajectory = (
+            digest.digest(),
+            Trajectory(keep_all=not self._pipeline.host.live),
+        )
         self._tracker, self.problem = tracker, ""
+        self._number = (self._number or self._id[0]) + 1
         self.counts["tracks"] += 1
         self._pipeline.host.log("info", f'Tracking {what} as the frame "{self._frame}".')
         return tracker.last
@@ -147,24 +164,30 @@ class Tracks:
 
     def _publish(self, shot: Shot, estimate: Estimate) -> None:
         publish, stamp, axes = self._pipeline.publish, shot.stamp, shot.frame_from_optical
-        pose = axes @ estimate.pose @ inverse(axes)
-        # The mask's value numbers the track, so that gpis_node knows when the frame is a new one.
-        # Numbers start from a stamp, or a restarted node's first track would pass for the old one.
-        self._first_number = self._first_number or zlib.crc32(str(stamp).encode())
-        value = np.uint8(255 - (self._first_number + self.counts["tracks"]) % _TRACK_NUMBERS)
+        smooth, covariance = self._trajectory.add(stamp, estimate)
+        pose, self._axes = axes @ smooth @ inverse(axes), axes
 
         def with_covariance() -> bytes:
             """An object's pose is given in the camera's frame; a camera's, in the scene's."""
-            frame, stated, turn = shot.frame, pose, axes @ estimate.pose
+            frame, stated, turn = shot.frame, pose, axes @ smooth
             if not self._has_object:
                 frame, stated, turn = self._frame, inverse(pose), axes
             change = np.linalg.inv(twist_in(inverse(turn), stated[:3, 3]))
-            return write_pose(stamp, frame, stated, change @ estimate.covariance @ change.T)
+            return write_pose(stamp, frame, stated, change @ covariance @ change.T)
+
+        def mask() -> bytes:
+            marked = shot.depth_lens.distort(estimate.mask.view(np.uint8)) > 0
+            return write_mask(stamp, shot.frame, marked, self._id, self._number)
 
         publish("/tf", lambda: write_tf(stamp, shot.frame, self._frame, pose))
-        distort = shot.depth_lens.distort
-        publish(
-            "~/mask",
-            lambda: write_image(stamp, shot.frame, distort(estimate.mask * value), "mono8"),
-        )
+        publish("~/mask", mask)
         publish("~/pose", with_covariance)
+        if self._trajectory.is_news():
+            self._publish_path(RECENT_POSES)
+
+    def _publish_path(self, most: int | None) -> None:
+        def write() -> bytes:
+            stamps, poses = self._trajectory.revised(most)
+            return write_path(self._frame, stamps, self._axes @ poses @ inverse(self._axes))
+
+        self._pipeline.publish("~/path", write)

@@ -9,6 +9,8 @@ from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.messages.cameras import MAX_STRETCH
 from vfc_gpis_ros.messages.images import read_mask
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
+from vfc_gpis_ros.messages.tf import TIME_JUMP
+from vfc_gpis_ros.messages.tracks import read_track
 from vfc_gpis_ros.messages.wire import IMAGES, SECOND, Message, stamp_of
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Input, Received
@@ -65,7 +67,17 @@ class Masks:
         )
 
     def _keep(self, received: Received) -> None:
-        self._recent[received.place].append(received.message)
+        recent, mask = self._recent[received.place], received.message
+        if (
+            self._pipeline.settings.tracked
+            and recent
+            and 0 < stamp_of(mask) <= stamp_of(recent[-1])
+            and read_track(mask) != read_track(recent[-1])
+        ):
+            # A bag is played again, so the old track's masks and TF have the new frames' stamps.
+            recent.clear()
+            self._pipeline.tf.restart_at(stamp_of(mask) - TIME_JUMP - 1)
+        recent.append(mask)
 
 
 def fitted(mask: Message, shape: tuple[int, int]) -> Array:

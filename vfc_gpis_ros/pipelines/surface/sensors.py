@@ -11,9 +11,10 @@ from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
-from vfc_gpis_ros.messages.images import read_depth, read_pixels
+from vfc_gpis_ros.messages.images import read_depth
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.sweeps import read_sweep
+from vfc_gpis_ros.messages.tracks import read_track
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
@@ -39,7 +40,7 @@ class Sensors:
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
         self._masks = Masks(workspace.pipeline, settings.mask_topics)
         self._origins, self._misses = Origins(workspace), Misses(workspace)
-        self._track = 0
+        self._track = b""
         sensor = partial(Input, frames=True, sensor=True)
         self.inputs = [
             self._calibrations.input,
@@ -177,8 +178,8 @@ class Sensors:
             workspace.stillness.note(received.topic, scan)
 
     def _follow_track(self, mask: Message) -> None:
-        """The mask's value numbers the track. With a new one, the frame means something else."""
-        track = int(read_pixels(mask)[0].max())
+        """The mask names its track. With a new one, the frame means something else."""
+        track = read_track(mask)
         if track and self._track and track != self._track:
             self._workspace.reset()
             self._workspace.pipeline.host.log(

@@ -12,6 +12,7 @@ from vfc_gpis_ros.jit.vectors import Vector, set_row
 class Rows(NamedTuple):
     """In the depth camera's frame."""
 
+    sources: Array  # the index of each row's point in the model
     points: Points
     directions: Points  # unit length
     residuals: Array  # metres
@@ -20,20 +21,21 @@ class Rows(NamedTuple):
 
 @inline
 def put(
-    rows: Rows, n: int, point: Vector, direction: Vector, residual: float, sigma: float
+    rows: Rows, n: int, source: int, point: Vector, direction: Vector, residual: float, sigma: float
 ) -> None:
     set_row(rows.points, n, point)
     set_row(rows.directions, n, direction)
-    rows.residuals[n], rows.sigmas[n] = residual, sigma
+    rows.sources[n], rows.residuals[n], rows.sigmas[n] = source, residual, sigma
 
 
 @step
 def blank(count: int) -> Rows:
-    return Rows(np.empty((count, 3)), np.empty((count, 3)), np.empty(count), np.empty(count))
+    points, directions = np.empty((count, 3)), np.empty((count, 3))
+    return Rows(np.empty(count, np.int64), points, directions, np.empty(count), np.empty(count))
 
 
 @step
-def first(rows: Rows, count: int) -> Rows:
+def first(rows: Rows, n: int) -> Rows:
     return Rows(
-        rows.points[:count], rows.directions[:count], rows.residuals[:count], rows.sigmas[:count]
+        rows.sources[:n], rows.points[:n], rows.directions[:n], rows.residuals[:n], rows.sigmas[:n]
     )

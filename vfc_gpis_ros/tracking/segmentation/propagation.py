@@ -18,6 +18,7 @@ from vfc_gpis_ros.tracking.segmentation.watershed import (
     UNKNOWN,
     creases,
     flood,
+    smooth_pieces,
     without_pinholes,
 )
 from vfc_gpis_ros.tracking.view import View
@@ -25,6 +26,8 @@ from vfc_gpis_ros.tracking.windows import SQUARE, Window
 
 _FREE = 4  # like OBJECT and BACKGROUND, a bit in a pixel's votes
 OWN_POINTS, OTHER_POINTS = 300, 2000  # samples in which a supporting plane is sought
+MAJORITY = 2  # to one
+CREASE_GAP = 3  # pixels: gaps this wide in a real crease are closed
 MIN_CONTACT = 5  # pixels of the background that touch the object, for it to be standing on anything
 
 
@@ -32,7 +35,7 @@ class Labelled(NamedTuple):
     """A keyframe's window, at half size."""
 
     depth: DepthImage
-    clear: DepthImage  # how far the rays round each pixel were all free
+    clear: DepthImage  # how far the rays round each pixel were all free, to a tolerance either side
     labels: Array
     camera: CameraMatrix
     support: Array | None  # the plane that the object stood on
@@ -46,7 +49,11 @@ def remember(view: View, window: Window, labels: Array) -> Labelled:
     )  # an error in a crease must not seed a larger one
     depth, sure = depth[::2, ::2].copy(), sure[::2, ::2].copy()
     halved = np.diag([0.5, 0.5, 1]) @ camera
-    return Labelled(depth, cv2.erode(depth, SQUARE), sure, halved, support_of(view, window, labels))
+    z = np.median(depth[labels[::2, ::2] == OBJECT])
+    clear = cv2.erode(
+        depth, SQUARE, iterations=max(round(view.noise.tolerance(z) * halved[0, 0] / z), 1)
+    )
+    return Labelled(depth, clear, sure, halved, support_of(view, window, labels))
 
 
 def support_of(view: View, window: Window, labels: Array) -> Array | None:
@@ -80,19 +87,42 @@ def segment(
     against = cv2.erode(((votes >= _FREE) | (votes == BACKGROUND)).view(np.uint8), SQUARE)
     labels = BACKGROUND * against
     labels[(votes == OBJECT) & (levels == 0)] = OBJECT
+    outside = _border(view, window)
     if (plane := witnesses[0][0].support) is not None:
         table = on_plane(depth, camera, view.noise, plane @ witnesses[0][1])
         if np.count_nonzero(table & (votes == BACKGROUND)) > MIN_POINTS:  # it is still there
-            labels[table] = BACKGROUND
-    # The window has room to spare, so what leaves it is a table or an arm.
-    (height, width), (rows, columns) = view.depth.shape, window
-    labels[: int(rows.start > 0)] = labels[len(labels) - (rows.stop < height) :] = BACKGROUND
-    labels[:, : int(columns.start > 0)] = BACKGROUND
-    labels[:, labels.shape[1] - (columns.stop < width) :] = BACKGROUND
+            outside |= table
+    labels[outside] = BACKGROUND
+    pieces = smooth_pieces(depth, levels, view.noise, CREASE_GAP)
+    labels[_mostly_object(labels, pieces) & ~outside] = OBJECT
     flood(depth, camera, view.noise, levels, labels)
     labels[(labels == UNKNOWN) & (votes == OBJECT)] = OBJECT  # parts too thin to hold a seed
     labels[(votes >= _FREE) & (labels == OBJECT)] = UNKNOWN
     return labels
+
+
+def _border(view: View, window: Window) -> Array:
+    """The window has room to spare, so what leaves it within the image is a table or an arm."""
+    (height, width), (rows, columns) = view.depth.shape, window
+    border = np.zeros(view.depth[window].shape, bool)
+    border[0], border[-1] = rows.start > 0, rows.stop < height
+    border[:, 0] |= columns.start > 0
+    border[:, -1] |= columns.stop < width
+    return border
+
+
+def _mostly_object(labels: Array, pieces: Array) -> Array:
+    """(H, W) bool: the smooth pieces whose seeds are mostly the object's.
+
+    A slight error of pose puts the far edge of a new face in free space, and seeds there would
+    take half of that face.
+    """
+    own, other = (
+        np.bincount(pieces[labels == each], minlength=pieces.max() + 1)
+        for each in (OBJECT, BACKGROUND)
+    )
+    own[0] = 0
+    return (own > MAJORITY * other)[pieces]
 
 
 @kernel

@@ -29,6 +29,14 @@ def creases(depth: DepthImage, camera: CameraMatrix, noise: DepthNoise) -> Array
     )
 
 
+def smooth_pieces(depth: DepthImage, levels: Array, noise: DepthNoise, gap: int = 0) -> Array:
+    """The number of each pixel's piece, or 0 on jumps and creases, whose gaps are closed."""
+    steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    smooth = cv2.erode((levels <= 1).view(np.uint8), np.ones((gap + 1, gap + 1), np.uint8))
+    smooth *= (levels == 0) & (steps < noise.smallest_jump * depth)
+    return cv2.connectedComponents(smooth, connectivity=4)[1]
+
+
 @kernel
 def flood(
     depth: DepthImage, camera: CameraMatrix, noise: DepthNoise, levels: Array, labels: Array
