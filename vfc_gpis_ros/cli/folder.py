@@ -13,10 +13,22 @@ from vfc_gpis_ros.errors import InputError
 MESH, MOTION, TRAJECTORY = "mesh.ply", "motion.npz", "trajectory.txt"
 LABELLED, FLOW, FLOW_PICTURE = "labelled.csv", "flow.npy", "flow.png"
 OVERLAYS = tuple(f"overlay_{number}.jpg" for number in range(6))
+OCCUPANCY_IMAGE, OCCUPANCY_YAML = OCCUPANCY = "occupancy.pgm", "occupancy.yaml"
 REPORT, SUMMARY = "report.html", "summary.json"
 FAILED = "failed"  # the folder for a failed run's files, where an earlier run's results stand
 ERROR = "error"  # in a summary, why its run failed
-_NAMES = MESH, MOTION, TRAJECTORY, LABELLED, FLOW, FLOW_PICTURE, *OVERLAYS, REPORT, SUMMARY
+_NAMES = (
+    MESH,
+    MOTION,
+    TRAJECTORY,
+    LABELLED,
+    FLOW,
+    FLOW_PICTURE,
+    *OVERLAYS,
+    *OCCUPANCY,
+    REPORT,
+    SUMMARY,
+)
 _OURS = "vfc_gpis_files"  # the summary's list of what its run wrote
 _DRAFT = ".vfc-gpis-draft"
 

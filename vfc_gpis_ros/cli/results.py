@@ -7,6 +7,7 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.gpis.views.occupancy import Occupancy
 from vfc_gpis_ros.messages.wire import Stamp
 
 
@@ -16,6 +17,7 @@ class Results:
     mesh: gpis.Mesh | None = None  # in the world frame
     surface: gpis.Surface | None = None  # in coordinates of its own
     world_from_surface: Pose = field(default_factory=lambda: np.eye(4))
+    occupancy: Occupancy | None = None  # in the world frame
     overlays: list[tuple[Stamp, Array]] = field(default_factory=list)  # a few BGR pictures
     trajectory: list[tuple[Stamp, Pose]] | None = None  # mesh_from_camera, if tracking
     figures: list[tuple[str, bytes]] = field(default_factory=list)  # captions and PNGs

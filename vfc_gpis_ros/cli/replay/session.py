@@ -118,6 +118,8 @@ def _keep_surface(pipeline: Any, results: Results) -> list[str]:
         return [f"The data is too sparse for a mesh at {size:g} m. Try a larger --resolution."]
     results.mesh, results.surface = mesh, pipeline.workspace.surface
     results.world_from_surface = pipeline.workspace.world_from_map
+    grid = pipeline.navigation.whole_grid()
+    results.occupancy = grid if grid.has_floor else None
     return []
 
 

@@ -11,7 +11,7 @@ from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
-from vfc_gpis_ros.pipelines.surface import crop, deskew, misses, scans
+from vfc_gpis_ros.pipelines.surface import crop, deskew, misses, navigation, scans
 from vfc_gpis_ros.pipelines.surface.displays import Displays, Product
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
 from vfc_gpis_ros.pipelines.surface.planning import OBSTACLE_TOPICS, Planning
@@ -36,7 +36,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         self._crop, planning = crop.Crop(self.workspace), Planning(self.workspace, settings)
         self._fingers = Fingers(self.workspace, self._crop, settings, host)
         sensors.filters.append(self._crop.filter)
-        self._products = [*self.displays.products, *planning.products]
+        self.navigation = navigation.Navigation(self.workspace)
+        self._products = [self.navigation.product, *self.displays.products, *planning.products]
         super().__init__(
             settings,
             host,
@@ -77,6 +78,7 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             deskew.warm_up,
             crop.warm_up,
             meshes.warm_up,
+            navigation.warm_up,
         )
 
     def tick(self) -> None:

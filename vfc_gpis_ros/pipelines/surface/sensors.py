@@ -169,11 +169,7 @@ class Sensors:
                 points, mask = scan.returns_in_map()
                 surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
         except gpis.MapFull as error:
-            raise Unusable(
-                "map full",
-                f"It would take the map past max_memory, {settings.max_memory} MB. Raise that or "
-                "resolution, or lower max_range.",
-            ) from error
+            raise Unusable("map full", f"{error} The map's memory is set by max_memory.") from error
         if not settings.world_frame and scan.mask.any():
             workspace.stillness.note(received.topic, scan)
 

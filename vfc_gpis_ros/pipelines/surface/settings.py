@@ -146,7 +146,37 @@ class DisplaySettings(Settings):
 
 
 @dataclass(frozen=True)
+class OccupancySettings(Settings):
+    min_obstacle_height: float = setting(
+        0.1,
+        "`~/occupancy` ignores what rises less than this, or than a cell, above the floor.",
+        "m",
+        (0, 100),
+        live=True,
+    )
+    max_obstacle_height: float = setting(
+        1.8, "It ignores what is higher than this above the floor.", "m", (0, 100), live=True
+    )
+    occupancy_size: float = setting(
+        100.0,
+        "Of a wider map, `~/occupancy` shows this much, round the sensor.",
+        "m",
+        (1, 800),
+        live=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_obstacle_height >= self.max_obstacle_height:
+            raise InputError(
+                f"min_obstacle_height, {self.min_obstacle_height}, must be below "
+                f"max_obstacle_height, {self.max_obstacle_height}."
+            )
+
+
+@dataclass(frozen=True)
 class SurfaceSettings(
+    OccupancySettings,
     DisplaySettings,
     PlannerSettings,
     CropSettings,
