@@ -82,13 +82,6 @@ def publish(draft: Path) -> Path:
     return folder
 
 
-def clear_folder(folder: Path) -> None:
-    """Make a checked folder, or take out an earlier run's files, which would pass for ours."""
-    with drafting(folder) as draft:
-        _write(draft, {"unfinished": True, _OURS: _NAMES})
-        publish(draft)
-
-
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     """Last, since it lists the other files."""
     written = [name for name in _NAMES if name == SUMMARY or (folder / name).exists()]

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from vfc_gpis_ros import gpis
-from vfc_gpis_ros.cli.folder import check_folder, clear_folder
+from vfc_gpis_ros.cli.folder import check_folder, drafting, publish
 from vfc_gpis_ros.cli.reconstruct import UNITS
 from vfc_gpis_ros.cli.reconstruct.inputs import read_clouds, read_contacts
 from vfc_gpis_ros.cli.reconstruct.sides import judge
@@ -53,8 +53,9 @@ def reconstruct(options: Namespace) -> None:
         "contacts": len(contacts.points) if contacts else 0,
         "files": files,
     }
-    clear_folder(options.out)
-    write_results(options.out, Results(summary, mesh, surface))
+    with drafting(options.out) as draft:
+        write_results(draft, Results(summary, mesh, surface))
+        publish(draft)
     for each in files:
         print(f"{each['file']}: {each['used']:,} points, taken as {each['taken_as']}.")
     print(f"A mesh of {len(mesh.triangles):,} triangles, with cells of {surface.resolution:g} m.")
