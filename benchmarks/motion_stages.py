@@ -19,7 +19,7 @@ from vfc_gpis_ros.pipelines.motion import fields, pipeline, rgbd, tracks
 from vfc_gpis_ros.pipelines.motion.settings import MotionSettings
 from vfc_gpis_ros.sim.scenes import room_tour, tabletop, turntable
 from vfc_gpis_ros.sim.stream import TYPES, camera_messages
-from vfc_gpis_ros.tracking import initial_poses, tracker
+from vfc_gpis_ros.tracking import initial_poses, mapping, tracker
 
 RATE = 30
 RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")
@@ -32,9 +32,9 @@ STAGES = {
         *((initial_poses, name) for name in ("match_corners", "find_corners", "follow_corners")),
     ],
     "VFC": [(vfc, "fit"), (vfc, "fit_rigid")],
-    "alignment": [(tracker, "align")],
-    "mask": [(tracker, "segment")],
-    "keyframes": [(tracker.Tracker, "_keep")],
+    "alignment": [(mapping.Mapper, "locate")],
+    "mask": [(tracker, "label_object")],
+    "keyframes": [(mapping.Mapper, "_keep")],
     "flow": [(fields, "refined_flow"), (fields.Samples, "moved")],
     "field": [(fields, "write_motion")],
     "overlay": [(fields, "draw_matches")],

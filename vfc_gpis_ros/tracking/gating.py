@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vfc_gpis_ros.arrays import Pose
-from vfc_gpis_ros.tracking.alignment.gauss_newton import MIN_CORRELATION, Alignment
+from vfc_gpis_ros.tracking.alignment.evidence import MIN_CORRELATION
+from vfc_gpis_ros.tracking.alignment.gauss_newton import Alignment
 from vfc_gpis_ros.tracking.keyframes import Keyframe
 
 UNSEEN = "too little of it is in view"

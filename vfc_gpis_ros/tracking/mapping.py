@@ -111,21 +111,7 @@ class Mapper:
             link = self._link(view, Guess(pose, True, False), other, found.velocity)
             if link and link.strayed < MAX_STRAY:  # else it has slid along what little they share
                 links[other] = link
-        beside = [
-            Guess(pose, False, True, each)
-            for each in self.keyframes.within(SAME_PLACE, pose, far)[:1]
-        ]
-        for guess in chain(beside, from_earlier_visit(keyframe, far, view.noise)):
-            other = guess.keyframe
-            drift = MAX_DRIFT * (self._travelled - other.travelled)
-            link = (
-                self._link(view, guess, other, found.velocity)
-                if shift_between(guess.pose, pose, points) < drift
-                else None
-            )
-            if link and shift_between(link.pose, pose, points) < drift:
-                links[other] = link
-                break
+        links |= self._close_loop(estimate, keyframe, far)
         keyframe.path = min(each.path + shift_between(pose, each.pose, points) for each in links)
         edges = []
         for other, link in links.items():
@@ -135,11 +121,24 @@ class Mapper:
         self.keyframes.add(keyframe, edges)
         self.anchor, self._since_keyframe = keyframe, 0
 
+    def _close_loop(
+        self, estimate: Estimate, new: Keyframe, far: list[Keyframe]
+    ) -> dict[Keyframe, Alignment]:
+        """One link at most, to a keyframe that is far in the graph, but near or alike."""
+        view, pose, points = estimate.view, estimate.pose, estimate.tracked_points
+        beside = self.keyframes.within(SAME_PLACE, pose, far)[:1]
+        guesses = [Guess(pose, agreed=False, anew=True, keyframe=each) for each in beside]
+        for guess in chain(guesses, from_earlier_visit(new, far, view.noise)):
+            other = guess.keyframe or self.anchor
+            drift = MAX_DRIFT * (new.travelled - other.travelled)
+            if shift_between(guess.pose, pose, points) < drift:
+                link = self._link(view, guess, other, new.velocity)
+                if link and shift_between(link.pose, pose, points) < drift:
+                    return {other: link}
+        return {}
+
     def _link(self, view: View, guess: Guess, other: Keyframe, velocity: Array) -> Alignment | None:
         slacks = NEAR if guess.agreed else FAR
         link = align(view, guess.pose, model_of([other]), self.timing, lambda _: velocity, slacks)
-        return (
-            link
-            if link and link.overlap > MIN_OVERLAP and not self.gate.doubt(link, guess)
-            else None
-        )
+        stands = link and link.overlap > MIN_OVERLAP and not self.gate.doubt(link, guess)
+        return link if stands else None

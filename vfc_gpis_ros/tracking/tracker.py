@@ -127,4 +127,4 @@ def warm_up() -> None:
     tracker = Tracker(view, pick_region(view, depth < 1))
     depth[72:120, 120:140] = 0.5  # more of it, for a second keyframe
     tracker.follow(View(depth, camera, view.grey))
-    tracker.follow(View(np.ones_like(depth), camera, view.grey))
+    tracker.follow(View(depth, camera, view.grey[::-1]))  # lost, and sought

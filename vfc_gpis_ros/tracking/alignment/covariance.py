@@ -33,8 +33,8 @@ class Calibration:
             slopes = then @ camera_from_keyframe[:3, :3].T - rows.points * [1, 1, 0]
             numbered = rows._replace(sources=np.arange(len(slopes)))
             terms.append(normal_equations(numbered, slopes, STILL, centre))
-        information = sum(term.information for term in terms)[:7, :7]
-        pull = sum(term.pull for term in terms)[:7]
+        information = np.sum([term.information for term in terms], axis=0)[:7, :7]
+        pull = np.sum([term.pull for term in terms], axis=0)[:7]
         absorbed = np.linalg.lstsq(information[:6, :6], information[:6, 6], rcond=None)[0]
         left = information[6, 6] - absorbed @ information[:6, 6]
         if left > 0:

@@ -9,32 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vfc_gpis_ros.arrays import Array, Points, Pose
-from vfc_gpis_ros.geometry.poses import inverse, transform
-from vfc_gpis_ros.geometry.sampling import some_of
-from vfc_gpis_ros.tracking.alignment.model import Model, Placed
+from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.geometry.poses import inverse
+from vfc_gpis_ros.tracking.alignment.evidence import gather, texture_shift, weakest_hold
+from vfc_gpis_ros.tracking.alignment.model import Model
 from vfc_gpis_ros.tracking.alignment.normal_equations import (
     MIN_ROWS,
     normal_equations,
     robust_sigma,
 )
-from vfc_gpis_ros.tracking.alignment.outline import outline_rows
 from vfc_gpis_ros.tracking.alignment.residuals import Rows
-from vfc_gpis_ros.tracking.alignment.shape import measured_normals, shape_rows
-from vfc_gpis_ros.tracking.alignment.texture import are_shown, best_shift, texture_rows
-from vfc_gpis_ros.tracking.timing import STILL, Timing, as_exposed
-from vfc_gpis_ros.tracking.twists import jacobians, motion_of, shift_between, twist_in, twist_units
+from vfc_gpis_ros.tracking.timing import STILL, Timing
+from vfc_gpis_ros.tracking.twists import motion_of, shift_between, twist_in, twist_units
 from vfc_gpis_ros.tracking.view import View
 
 NEAR, FAR = (3.0, 1.0), (12.0, 6.0, 3.0, 1.0)  # the slacks, in tolerances, for a guess
 STEPS = 12  # at each slack
 NEARLY, SETTLED = 0.02, 0.02  # steps, in slacks
 DAMPING = 1e-5  # of the information: a motion that nothing holds stays as it was guessed
-MIN_CORRELATION = 0.5  # a keyframe's texture that correlates less is no evidence
-SHARP_CORRELATION = 0.7  # below it, the coarse pictures are compared
-SEARCHED_POINTS, MAX_SHIFT = 200, 30  # and pixels
-SAME_FACE = 0.7  # the cosine between two estimates of one normal
-OUTLINE_HOLD = 0.03  # an outline slides over a round body, so it counts for little
 # A warp of the depth, from the lens or the sensor, is mostly taken up by the pose. It moves that by
 # about this many times the smooth part of the residuals that are left.
 WARP = 4.0
@@ -58,20 +50,6 @@ class Alignment(NamedTuple):
     overlap: float  # the share of all the model's surfels that it sees
 
 
-class _Evidence(NamedTuple):
-    rows: Rows
-    slopes: Points  # of the model's points, by the readout
-
-
-class _Residuals(NamedTuple):
-    shape: _Evidence
-    outline: _Evidence
-    textures: list[_Evidence]  # of the keyframes that look alike
-    misses: list[int]  # surfels seen through, unseen and hidden
-    overrun: int  # points of the outline
-    correlation: float
-
-
 def align(
     view: View,
     guess: Pose,
@@ -85,10 +63,10 @@ def align(
     times, prior = expected, np.concatenate([STILL, timing.prior])
     for slack in slacks:
         if slack == NEAR[0] < slacks[0] and view.has_picture and model.textures:
-            pose = _texture_shift(view, model.textures[0], pose, slack) @ pose
+            pose = texture_shift(view, model.textures[0], pose, slack) @ pose
         for count in range(STEPS):
             velocity = velocity_at(pose)
-            seen = _residuals(view, model, pose, velocity, times, slack)
+            seen = gather(view, model, pose, velocity, times, slack)
             points = seen.shape.rows.points
             if len(points) < MIN_ROWS:
                 return None
@@ -101,7 +79,7 @@ def align(
             terms += [
                 normal_equations(*e, velocity, centre, least, slack > 1) for e in seen.textures
             ]
-            information, pull, _ = (sum(parts) for parts in zip(*terms, strict=True))
+            information, pull, _ = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
             prior[:6] = DAMPING * np.trace(information[:3, :3]) * units**-2
             pull[6:] += prior[6:] * (expected - times)
             covariance = np.linalg.inv(information + np.diag(prior))
@@ -135,74 +113,8 @@ def align(
             shape.residuals / (view.noise.sigma_share * view.noise.tolerance(points[:, 2]))
         ),
         correlation=seen.correlation,
-        hold=_weakest_hold(view, seen, centre, units),
+        hold=weakest_hold(view, seen, centre, units),
         strayed=shift_between(guess @ inverse(pose), np.eye(4), points) / tolerance,
         evidence=[each.rows for each in (seen.shape, *seen.textures)],
         overlap=count / len(model.surfels.points),
     )
-
-
-def _residuals(
-    view: View, model: Model, pose: Pose, velocity: Array, times: Array, slack: float
-) -> _Residuals:
-    def exposed(placed: Placed, lag: float = 0.0) -> tuple[Points, Points, Points]:
-        return as_exposed(*placed[:3], pose, velocity, times[0], lag)
-
-    depth = view.depth, view.camera, view.noise
-    points, normals, slopes = exposed(model.surfels)
-    rows, *misses = shape_rows(points, normals, *depth, slack)
-    shape = _Evidence(rows, slopes)
-    points, outward, slopes = exposed(model.outline)
-    rows, overrun = outline_rows(points, outward, *depth, slack)
-    outline, textures, best = _Evidence(rows, slopes), [], np.nan
-    picture = view.colour_camera, view.colour_from_depth
-    for texture in model.textures if view.has_picture else ():
-        shown = are_shown(exposed(texture)[0], *depth, slack)
-        points, _, slopes = exposed(texture, view.picture_lag + times[1])
-        rows, correlation = texture_rows(
-            points, texture.shades[:, 0].copy(), shown, view.smooth_grey, *picture
-        )
-        if correlation < SHARP_CORRELATION:
-            rows, correlation = texture_rows(
-                points, texture.shades[:, 1].copy(), shown, view.coarse_grey, *picture
-            )
-        if len(rows.points) >= MIN_ROWS:
-            best = np.fmax(best, correlation)
-            if correlation > MIN_CORRELATION:
-                textures.append(_Evidence(rows, slopes))
-    return _Residuals(shape, outline, textures, misses, overrun, best)
-
-
-def _texture_shift(view: View, texture: Placed, pose: Pose, slack: float) -> Pose:
-    """The move across the image at which the texture fits best. Gradients reach a pixel."""
-    points = transform(pose, texture.points)
-    shown = np.flatnonzero(are_shown(points, view.depth, view.camera, view.noise, slack))
-    shown, shift = some_of(shown, SEARCHED_POINTS), np.eye(4)
-    if len(shown) >= MIN_ROWS:
-        z = points[shown, 2].mean()
-        size = z / view.colour_camera[0, 0]
-        pixels, reach = (
-            view.project(points[shown]),
-            int(min(slack * view.noise.tolerance(z) / size, MAX_SHIFT)),
-        )
-        across, down, correlation = best_shift(
-            view.smooth_grey, pixels, texture.shades[shown, 0], reach
-        )
-        if correlation > MIN_CORRELATION:
-            shift[:3, 3] = size * np.array([across, down, 0]) @ view.colour_from_depth[:3, :3]
-    return shift
-
-
-def _weakest_hold(view: View, seen: _Residuals, centre: Array, units: Array) -> float:
-    def leverage(rows: Rows, others: Points) -> Array:
-        """The mean of J'J, with the second J along other directions. Few rows count for less."""
-        arms = rows.points - centre
-        return jacobians(arms, rows.directions).T @ jacobians(arms, others) / (len(arms) + MIN_ROWS)
-
-    # Noise in the normals would pass for relief. That of two separate estimates cancels.
-    normals = measured_normals(seen.shape.rows.points, view.depth, view.camera, view.noise)
-    alike = np.sum(normals * seen.shape.rows.directions, axis=1, keepdims=True) > SAME_FACE
-    hold = leverage(seen.shape.rows, normals * alike)
-    hold += OUTLINE_HOLD * leverage(seen.outline.rows, seen.outline.rows.directions)
-    hold += sum(leverage(rows, rows.directions) for rows, _ in seen.textures)
-    return float(np.linalg.eigvalsh((hold + hold.T) / 2 * np.outer(units, units))[0])
