@@ -7,6 +7,7 @@ new, keep it as a keyframe and revise the poses of all.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
@@ -125,6 +126,7 @@ def warm_up() -> None:
     view = View(depth, camera, np.random.default_rng(0).integers(0, 255, depth.shape, np.uint8))
     on_plane(view.depth, view.camera, view.noise, np.ones(4))
     tracker = Tracker(view, pick_region(view, depth < 1))
-    depth[72:120, 120:140] = 0.5  # more of it, for a second keyframe
-    tracker.follow(View(depth, camera, view.grey))
+    tracker.follow(view)
     tracker.follow(View(depth, camera, view.grey[::-1]))  # lost, and sought
+    for slow in "scipy.sparse.linalg", "scipy.spatial.transform":  # for the graph, and its path
+        import_module(slow)
