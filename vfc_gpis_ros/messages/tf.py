@@ -104,6 +104,12 @@ class TransformBuffer:
         """Whether any link between the frame and its root is not static."""
         return any(not self._frames[name].static for name in self.ancestry(frame, 0)[:-1])
 
+    def static_ancestry(self, frame: str) -> list[str]:
+        """The frame, and those above it that static links lead to."""
+        chain = self.ancestry(frame, 0)
+        moving = (n for n, name in enumerate(chain[:-1]) if not self._frames[name].static)
+        return chain[: next(moving, len(chain)) + 1]
+
     def entries(self) -> Iterator[tuple[str, Stamp, Link, bool]]:
         """All that it holds, as the arguments of `insert`."""
         for child, history in self._frames.items():

@@ -53,9 +53,9 @@ class StereoCamera(Camera):
         error = sqrt(_REPEATED_SHARE) * dots + sqrt(1 - _REPEATED_SHARE) * _correlated(white)
         disparity = _widened(true, error)
         matched = (disparity > 0) & _seen_from_the_right(column - disparity)
-        disparity = cv2.bilateralFilter(disparity, 5, _SMOOTHED_STEP, _WINDOW_SIGMA)
-        disparity += self.noise * _DISPARITY_SIGMA * (1 + _EDGE_GAIN * _near_steps(true)) * error
-        return _inverse(disparity * matched, self._disparity_at_one_metre)
+        smooth: Array = cv2.bilateralFilter(disparity, 5, _SMOOTHED_STEP, _WINDOW_SIGMA)
+        smooth += self.noise * _DISPARITY_SIGMA * (1 + _EDGE_GAIN * _near_steps(true)) * error
+        return _inverse(smooth * matched, self._disparity_at_one_metre)
 
 
 def _inverse(values: Array, scale: float) -> Array:

@@ -13,8 +13,7 @@ from vfc_gpis_ros.geometry.support import find_support
 from vfc_gpis_ros.jit.kernels import inline, kernel
 from vfc_gpis_ros.messages.wire import frame_name
 from vfc_gpis_ros.pipelines.ports import Received
-from vfc_gpis_ros.pipelines.surface.scans import Scan
-from vfc_gpis_ros.pipelines.surface.sensors import Cut
+from vfc_gpis_ros.pipelines.surface.scans import Cut, Scan
 from vfc_gpis_ros.pipelines.surface.touch_settings import Capsule
 from vfc_gpis_ros.pipelines.surface.workspace import Workspace
 
@@ -75,7 +74,9 @@ class Crop:
 
     def _cut(self, walls: Array, parts: Array, scan: Scan) -> Array:
         pose = scan.map_from_sensor
-        ends = transform(inverse(pose), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
+        # The robot's parts move with the sensor, and TF gave them for its stamp.
+        on_robot = pose if scan.map_from_stamped is None else scan.map_from_stamped
+        ends = transform(inverse(on_robot), parts[:, :6].reshape(-1, 3)).reshape(-1, 6)
         table = self._relief_in(scan, walls).seen_from(pose)
         shapes = walls @ pose, table, np.hstack([ends, parts[:, 6:]])
         kept = scan.mask.copy()

@@ -112,7 +112,7 @@ class Misses:
         workspace, (weights, value, _) = self._workspace, wall.limit
         if workspace.surface:
             margin = np.where(weights, _STEP, 0.1) * value + workspace.surface.resolution
-            workspace.edit(workspace.stamp).clear(wall.box + np.array([-margin, margin]), wall.pose)
+            workspace.clear(wall.box + np.array([-margin, margin]), wall.pose)
 
 
 def warm_up() -> None:

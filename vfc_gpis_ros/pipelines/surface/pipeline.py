@@ -11,7 +11,7 @@ from vfc_gpis_ros.messages.poses import write_tf
 from vfc_gpis_ros.messages.wire import SECOND, TF
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Host, Output, Service
-from vfc_gpis_ros.pipelines.surface import crop, deskew, misses, navigation, scans
+from vfc_gpis_ros.pipelines.surface import boxes, crop, deskew, misses, navigation, scans
 from vfc_gpis_ros.pipelines.surface.displays import Displays, Product
 from vfc_gpis_ros.pipelines.surface.fingers import Fingers
 from vfc_gpis_ros.pipelines.surface.planning import OBSTACLE_TOPICS, Planning
@@ -20,6 +20,7 @@ from vfc_gpis_ros.pipelines.surface.sensors import Sensors
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.storage import Storage
 from vfc_gpis_ros.pipelines.surface.workspace import Workspace
+from vfc_gpis_ros.tracking.calibration import warm_up as calibration
 
 _MAX_TRACKING_GAP = SECOND // 5  # a longer silence means that the tracker was lost
 _MAX_PUBLISHING_SHARE = 0.5  # of the time, so that a large map leaves the rest for input
@@ -35,6 +36,7 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
         sensors, requests = Sensors(self.workspace, settings, host), Requests(self.workspace)
         self._crop, planning = crop.Crop(self.workspace), Planning(self.workspace, settings)
         self._fingers = Fingers(self.workspace, self._crop, settings, host)
+        self._fusion = sensors.fusion
         sensors.filters.append(self._crop.filter)
         self.navigation = navigation.Navigation(self.workspace)
         self._products = [self.navigation.product, *self.displays.products, *planning.products]
@@ -77,6 +79,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
             misses.warm_up,
             deskew.warm_up,
             crop.warm_up,
+            boxes.warm_up,
+            calibration.warm_up,
             meshes.warm_up,
             navigation.warm_up,
         )
@@ -84,6 +88,7 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     def tick(self) -> None:
         self.workspace.follow_root()
         self._publish_view_frame()
+        self._fusion.tick()
         self._fingers.tick()
         self._crop.confine()
         if self._published_settings is not self.settings:
@@ -95,6 +100,8 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
 
     def finish(self) -> None:
         super().finish()
+        self._fusion.settle()
+        self._crop.confine()
         self._storage.finish()
         if not self.host.live:
             self._publish_changes()
@@ -105,7 +112,11 @@ class SurfacePipeline(Pipeline[SurfaceSettings]):
     def status(self) -> dict[str, Any]:
         surface = self.workspace.surface
         resolution = surface.resolution if surface else self.settings.resolution
-        return {"world_frame": self.workspace.frame, "resolution": resolution}
+        return {
+            "world_frame": self.workspace.frame,
+            "resolution": resolution,
+            **self._fusion.status(),
+        }
 
     def problems(self) -> list[str]:
         return self._storage.problems() + self._fingers.problems()

@@ -59,12 +59,7 @@ class Requests:
                 "empty", "It has no points. Send two opposite corners of the box to clear."
             )
         box = np.array([points[valid].min(axis=0), points[valid].max(axis=0)])
-
-        def clear() -> None:
-            if workspace.surface:
-                workspace.edit(workspace.stamp).clear(box, pose)
-
-        return clear
+        return lambda: workspace.clear(box, pose)
 
     def _map_from(self, received: Received) -> Pose:
         workspace, request = self._workspace, received.message

@@ -1,7 +1,8 @@
 """One frame from a sensor, as arrays that are ready to fuse."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Scan(NamedTuple):
     mask: Array  # (H, W) or (N,) bool: the returns to fuse
     too_near: int
     too_far: int
+    map_from_stamped: Pose | None = None  # its pose at its stamp, if that is late or early
 
     def points(self, most: int) -> Points:
         """Up to `most` of the points to fuse, in the sensor's frame."""
@@ -58,6 +60,10 @@ class Scan(NamedTuple):
         points, mask = np.empty_like(self.data), np.empty_like(self.mask)
         count = _place_returns(self.data, self.mask, self.map_from_sensor, points, mask)
         return points[:count], mask[:count]
+
+
+# Gives the part of a scan's mask to keep.
+Cut: TypeAlias = Callable[[Scan], Array]
 
 
 def warm_up() -> None:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vfc_gpis_ros import gpis
-from vfc_gpis_ros.arrays import Array, Pose
+from vfc_gpis_ros.arrays import Pose
 from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL
 from vfc_gpis_ros.messages.clouds import read_columns
@@ -15,19 +15,20 @@ from vfc_gpis_ros.messages.images import read_depth
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.sweeps import read_sweep
 from vfc_gpis_ros.messages.tracks import read_track
-from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, Message, frame_name, frame_of
+from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, SECOND, Message, frame_name, frame_of
 from vfc_gpis_ros.pipelines.calibrations import Calibrations
 from vfc_gpis_ros.pipelines.ports import Host, Input, Received, Work
 from vfc_gpis_ros.pipelines.surface.deskew import Path, follow_sweep
+from vfc_gpis_ros.pipelines.surface.frames import Frame
+from vfc_gpis_ros.pipelines.surface.fusion import Fusion
 from vfc_gpis_ros.pipelines.surface.masks import Masks, fitted
 from vfc_gpis_ros.pipelines.surface.misses import Misses
 from vfc_gpis_ros.pipelines.surface.origins import Origins
-from vfc_gpis_ros.pipelines.surface.scans import Scan, cloud_scan, depth_scan
+from vfc_gpis_ros.pipelines.surface.scans import Cut, Scan, cloud_scan, depth_scan
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.workspace import UNNAMED_FRAME, Workspace
 
-# Gives the part of a scan's mask to keep. A filter makes one for a frame, and may wait for TF.
-Cut: TypeAlias = Callable[[Scan], Array]
+# Makes the cut for a frame, and may wait for TF.
 Filter: TypeAlias = Callable[[Received], Cut | None]
 
 _MOST_GROWTH = 1.25  # of an image as it is undistorted. A wider lens's pixels are fused as a cloud
@@ -36,7 +37,7 @@ _MOST_GROWTH = 1.25  # of an image as it is undistorted. A wider lens's pixels a
 class Sensors:
     def __init__(self, workspace: Workspace, settings: SurfaceSettings, host: Host) -> None:
         self.filters: list[Filter] = []
-        self._workspace = workspace
+        self.fusion, self._workspace = Fusion(workspace), workspace
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
         self._masks = Masks(workspace.pipeline, settings.mask_topics)
         self._origins, self._misses = Origins(workspace), Misses(workspace)
@@ -74,7 +75,10 @@ class Sensors:
         if origin and origin != frame:
             moved = inverse(workspace.map_from(origin, received)) @ pose
         read = partial(self._read_cloud, received, pose, moved, path, mask)
-        return self._fusion(received, received.place, origin or frame, mask, read, self._take_cloud)
+        delay = sweep.start + sweep.duration / 2 if sweep else 0.0
+        return self._fusion(
+            received, received.place, origin or frame, mask, read, self._take_cloud, delay
+        )
 
     def _read_depth(self, received: Received, pose: Pose, mask: Message | None) -> Scan:
         settings = self._workspace.settings
@@ -129,8 +133,12 @@ class Sensors:
         mask: Message | None,
         read: Callable[[], Scan],
         take: Callable[[Received], Work],
+        delay: float = 0.0,
     ) -> Work:
-        """The slow part. If the world's frame has changed by then, `take` places the data again."""
+        """The slow part. If the world's frame has changed by then, `take` places the data again.
+
+        delay: the seconds from the stamp to the time of the scan's pose.
+        """
         workspace, frame = self._workspace, frame or UNNAMED_FRAME
         cuts = [cut for each in self.filters if (cut := each(received))]
         world = workspace.frame
@@ -143,31 +151,23 @@ class Sensors:
                 return take(received)()
             if workspace.settings.tracked:
                 self._follow_track(mask)
-            had_returns = bool(scan.mask.any())
-            for cut in cuts:
-                scan.mask[...] &= cut(scan)
+            stamp = workspace.pipeline.stamp(received) + round(delay * SECOND)
+            prepared = self.fusion.prepare(sensor, frame, scan, stamp, cuts)
             # With nothing to fuse, a frame can still show that something has gone.
-            if workspace.is_empty and not scan.mask.any():
+            if workspace.is_empty and not prepared.placed.mask.any():
                 raise _why_nothing_is_left(
-                    scan, had_returns or mask is not None, workspace.settings
+                    scan, bool(scan.mask.any()) or mask is not None, workspace.settings
                 )
-            return self._add(scan, received, sensor, placed_by_tf=frame != world)
+            return self._add(prepared, received)
 
         return fuse
 
-    def _add(self, scan: Scan, received: Received, sensor: int, placed_by_tf: bool) -> None:
-        workspace, settings, pose = self._workspace, self._workspace.settings, scan.map_from_sensor
+    def _add(self, frame: Frame, received: Received) -> None:
+        workspace, settings = self._workspace, self._workspace.settings
+        scan = frame.scan._replace(mask=frame.placed.mask)
         resolution = 0.0 if workspace.surface or settings.resolution else scan.resolution()
-        surface = workspace.edit(workspace.pipeline.stamp(received), resolution)
-        noise = settings.noise[sensor % len(settings.noise)] or None
-        sigma = settings.pose_sigma[sensor % len(settings.pose_sigma)]
-        sigma *= placed_by_tf and not settings.tracked
         try:
-            if scan.camera is not None:
-                surface.add_depth(scan.data, scan.camera, pose, scan.mask, noise, sigma)
-            else:
-                points, mask = scan.returns_in_map()
-                surface.add_cloud(points, pose[:3, 3], mask, noise, sigma)
+            self.fusion.add(frame, workspace.edit(workspace.pipeline.stamp(received), resolution))
         except gpis.MapFull as error:
             raise Unusable("map full", f"{error} The map's memory is set by max_memory.") from error
         if not settings.world_frame and scan.mask.any():

@@ -89,10 +89,14 @@ class SensorSettings(CameraSettings):
     cloud_unit: float = setting(
         1.0, "The length of one unit in a cloud's `x y z`.", "m", (1e-6, 1), live=True
     )
+    self_calibrate: bool = setting(
+        True,
+        "Find a moving sensor's mount error, latency and jitter, and correct the map for them.",
+    )
     pose_sigma: tuple[float, ...] = setting(
         (0.002,),
-        "The calibration error of a sensor placed by TF. One for all, or one for each topic: "
-        "clouds first, then depth.",
+        "The calibration error of a sensor placed by TF, until its motion shows it. 0: exact, and "
+        "left alone. One for all, or one for each topic: clouds first, then depth.",
         "m",
         (0, 1),
         live=True,

@@ -110,6 +110,8 @@ class Storage:
         )
         workspace.world_from_map = np.array(surface.notes.get("world_from_map", np.eye(4)))
         workspace.stillness.spare_the_map()
+        if settings.self_calibrate:
+            workspace.history.begin_with(path)
         workspace.pipeline.host.log("info", f'Loaded "{path}".')
 
 

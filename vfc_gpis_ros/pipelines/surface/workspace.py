@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 
 from vfc_gpis_ros import gpis
-from vfc_gpis_ros.arrays import Points, Pose
+from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.tf import TIME_JUMP
 from vfc_gpis_ros.messages.wire import Stamp, frame_name
 from vfc_gpis_ros.pipelines.pipeline import Pipeline
 from vfc_gpis_ros.pipelines.ports import Received
+from vfc_gpis_ros.pipelines.surface.boxes import Box
+from vfc_gpis_ros.pipelines.surface.history import History
 from vfc_gpis_ros.pipelines.surface.scans import Scan
 from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.stillness import Stillness, Watch
@@ -31,9 +33,9 @@ class Workspace:
         self.frame = frame_name(world_frame)  # the world's; empty until chosen
         self.world_from_map: Pose = np.eye(4)
         self.revision = 0  # goes up whenever the outputs may have changed
-        self.restarts = 0  # goes up when all is forgotten, so that queued data can tell
+        self.restarts = 0  # goes up when all is forgotten or placed anew
         self.stamp: Stamp = 0  # of the newest data
-        self.stillness = Stillness()
+        self.stillness, self.history = Stillness(), History()
         self.frozen = False
 
     @property
@@ -78,12 +80,18 @@ class Workspace:
                 text = f"Chose resolution:={size:g} from the range of the first data."
                 self.pipeline.host.log("info", text)
         self.revision += 1
+        self.history.other_edits += 1
         if not self.stamp - TIME_JUMP < stamp < self.stamp:  # one topic may lag behind another
             self.stamp = stamp
         return self.surface
 
+    def clear(self, corners: Array, map_from_box: Pose) -> None:
+        if self.surface:
+            self.edit(self.stamp).clear(corners, map_from_box)
+            self.history.clear(Box(corners, map_from_box))
+
     def reset(self) -> None:
-        self.surface, self.stillness = None, Stillness()
+        self.surface, self.stillness, self.history = None, Stillness(), History()
         self.revision, self.restarts = self.revision + 1, self.restarts + 1
 
     def follow_root(self) -> None:

@@ -33,7 +33,7 @@ class Patches(NamedTuple):
 
 def patches_of(returns: Returns) -> Patches:
     points = returns.sample(_SAMPLES)
-    side = side_for(points[::5], min(_BINS, len(points) / _SAMPLES_PER_BIN))
+    side = side_for(points[::5].copy(), min(_BINS, len(points) / _SAMPLES_PER_BIN))
     lookup = np.full(6 * side * side, -1, np.int32)
     centres, normals, variance = _fit_planes(*_sum_moments(points, side, lookup), side, lookup)
     if not len(centres):
