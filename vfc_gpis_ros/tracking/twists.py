@@ -7,6 +7,7 @@ from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.poses import transform
 
 ORIGIN = np.zeros(3)
+_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # v times it: the matrix of v x
 
 
 def motion_of(twist: Array, centre: Array = ORIGIN) -> Pose:
@@ -25,11 +26,12 @@ def twist_of(motion: Pose, centre: Array = ORIGIN) -> Array:
 
 
 def twist_in(a_from_b: Pose, centre: Array = ORIGIN) -> Array:
-    """(6, 6): takes a twist about `centre` in frame b to the same motion about the origin of a."""
-    x, y, z = transform(a_from_b, centre)
-    change = np.zeros((6, 6))
-    change[:3, :3] = change[3:, 3:] = a_from_b[:3, :3]
-    change[:3, 3:] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ a_from_b[:3, :3]
+    """(..., 6, 6): takes a twist about `centre` in b to the same motion about the origin of a."""
+    rotation = a_from_b[..., :3, :3]
+    lever = rotation @ centre + a_from_b[..., :3, 3]
+    change = np.zeros((*rotation.shape[:-2], 6, 6))
+    change[..., :3, :3] = change[..., 3:, 3:] = rotation
+    change[..., :3, 3:] = (lever @ _CROSS).reshape(rotation.shape) @ rotation
     return change
 
 
@@ -52,3 +54,9 @@ def sigma_at(points: Points, covariance: Array) -> float:
 def shift_between(pose: Pose, other: Pose, points: Points) -> float:
     """How far apart two poses put the points, on average."""
     return float(np.linalg.norm(transform(pose - other, points), axis=1).mean())
+
+
+def displacement(twists: Array, distance: float) -> float:
+    """About how far (..., 6) twists move what lies at this distance, as a root mean square."""
+    squares = np.square(twists).reshape(-1, 6).mean(axis=0)
+    return float(np.sqrt(squares[:3].sum() + distance**2 * squares[3:].sum()))

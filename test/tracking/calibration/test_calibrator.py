@@ -8,7 +8,7 @@ from vfc_gpis_ros.geometry.poses import inverse, transform
 from vfc_gpis_ros.tracking.calibration.calibrator import Calibrator
 from vfc_gpis_ros.tracking.calibration.keyframes import WINDOW, Reading
 from vfc_gpis_ros.tracking.calibration.returns import Returns
-from vfc_gpis_ros.tracking.calibration.twists import twist_of
+from vfc_gpis_ros.tracking.twists import twist_of
 
 POINTS = wrist.THINGS.surface_points(200)
 

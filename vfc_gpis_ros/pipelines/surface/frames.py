@@ -14,7 +14,7 @@ from vfc_gpis_ros.tracking.calibration.coverage import Extent, extent_of
 from vfc_gpis_ros.tracking.calibration.estimate import Estimate
 from vfc_gpis_ros.tracking.calibration.keyframes import Reading
 from vfc_gpis_ros.tracking.calibration.returns import Returns
-from vfc_gpis_ros.tracking.calibration.twists import motion_of
+from vfc_gpis_ros.tracking.twists import motion_of
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from vfc_gpis_ros.messages.wire import SECOND, Stamp
 from vfc_gpis_ros.tracking.calibration.calibrator import Calibrator
 from vfc_gpis_ros.tracking.calibration.estimate import Estimate
 from vfc_gpis_ros.tracking.calibration.keyframes import Reading
-from vfc_gpis_ros.tracking.calibration.twists import motion_of, twist_of
+from vfc_gpis_ros.tracking.twists import motion_of, twist_of
 
 _USUAL_LATENCY, _LEAST_SPAN = 0.03, 0.01  # seconds, over which a velocity is measured
 _DRIVERS_OWN = ("_frame", "optical")  # endings of the frames inside a camera

@@ -29,7 +29,7 @@ from vfc_gpis_ros.tracking.calibration.steady_errors import (
     covariance,
     likeliest,
 )
-from vfc_gpis_ros.tracking.calibration.twists import adjoint, displacement, motion_of, twist_of
+from vfc_gpis_ros.tracking.twists import displacement, motion_of, twist_in, twist_of
 
 # Between keyframes, in radians or shares of the range. Near ones give a first estimate soon. A
 # window of far ones spans more motion, which shows more of the mount.
@@ -116,7 +116,7 @@ class Calibrator:
         guess = inverse(other_pose) @ pose
         if (link := register(patches_of(returns), other.patches, guess)) is None:
             return pose
-        information = adjoint(guess).T @ link.information @ adjoint(guess)
+        information = twist_in(guess).T @ link.information @ twist_in(guess)
         gain = covariance(information, np.sqrt(self._jitter_variance)) @ information
         jitter = gain @ twist_of(inverse(guess) @ link.target_from_source)
         scene_moved = jitter @ (jitter / self._jitter_variance) > _WILD_JITTER

@@ -12,6 +12,7 @@ from vfc_gpis_ros.tracking.calibration.steady_errors import (
     Evidence,
     covariance,
 )
+from vfc_gpis_ros.tracking.twists import jacobians
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Estimate:
         return self._spread(squares[:6, :6])
 
     def _spread(self, twist_covariance: Array) -> float:
-        turns = np.cross(self.scene[:, None], np.eye(3))
-        levers = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
+        axes = np.tile(np.eye(3), (len(self.scene), 1))
+        levers = jacobians(np.repeat(self.scene, 3, axis=0), axes).reshape(-1, 3, 6)
         moved = (levers @ twist_covariance @ levers.transpose(0, 2, 1)).mean(axis=0)
         return float(np.sqrt(np.linalg.eigvalsh(moved)[-1]))

@@ -8,7 +8,7 @@ from vfc_gpis_ros.arrays import Array, Pose
 from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.tracking.calibration.patches import Patches
 from vfc_gpis_ros.tracking.calibration.registration import Link, register
-from vfc_gpis_ros.tracking.calibration.twists import motion_of
+from vfc_gpis_ros.tracking.twists import motion_of
 
 WINDOW = 32
 _RECENT = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.tracking.calibration.keyframes import Keyframe
-from vfc_gpis_ros.tracking.calibration.twists import adjoint
+from vfc_gpis_ros.tracking.twists import twist_in
 
 _OUTLIER_CHI2 = 20.0  # where a link that its loops contradict counts half
 _REWEIGHTINGS = 2
@@ -37,7 +37,7 @@ def pose_graph(window: list[Keyframe], correction: Array) -> PoseGraph:
 
     times = np.array([each.reading.time for each in window])
     shares = (times - times.mean()) / (np.ptp(times) or 1.0)
-    carried = adjoint(between)
+    carried = twist_in(between)
     kept = carried * np.tri(count)[:, :, None, None]
     return PoseGraph(
         information,
@@ -72,7 +72,7 @@ def _sum_links(window: list[Keyframe], between: Array) -> tuple[Array, Array]:
     misfits = np.array([link.target_from_source for link in links]) @ between[sources, targets]
     residuals = _small_twists(misfits)
     blocks = np.stack(
-        [-np.broadcast_to(np.eye(6), stated.shape), adjoint(between[targets, sources])]
+        [-np.broadcast_to(np.eye(6), stated.shape), twist_in(between[targets, sources])]
     )
     jacobians = np.concatenate(blocks, axis=2)  # (L, 6, 12), by the target's and source's errors
     columns = (6 * np.array(pairs)[:, :, None] + np.arange(6)).reshape(-1, 12)

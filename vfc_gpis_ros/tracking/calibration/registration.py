@@ -10,7 +10,7 @@ from vfc_gpis_ros.jit.kernels import inline, kernel
 from vfc_gpis_ros.jit.vectors import Vector, cross, dot, minus, plus, row, times
 from vfc_gpis_ros.tracking.calibration.cube_map import bin_of
 from vfc_gpis_ros.tracking.calibration.patches import Patches
-from vfc_gpis_ros.tracking.calibration.twists import motion_of
+from vfc_gpis_ros.tracking.twists import motion_of
 
 # Residuals this share of the range still pull, step by step. Without that, the few patches that
 # stop a table top from sliding would be outliers from the start.
