@@ -46,6 +46,7 @@ def choose_settings(
     vfc |= {**moving, "track": track, **({"mask_topics": PICK_TOPIC} if options.mask else {})}
     motion, gpis = MotionSettings.from_values(vfc), gpis | seen
     if track:
+        gpis["path_topics"] = "/vfc/path"
         gpis |= {"tracked": True, "world_frame": motion.tracked_frame, "mask_topics": "/vfc/mask"}
     return (
         motion if moving else None,

@@ -1,5 +1,6 @@
 """A scan with all that it takes to place, cut and fuse it, now or again later."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from vfc_gpis_ros import gpis
 from vfc_gpis_ros.arrays import Pose
+from vfc_gpis_ros.messages.wire import Stamp
 from vfc_gpis_ros.pipelines.surface.boxes import Box
 from vfc_gpis_ros.pipelines.surface.mounts import Mount
 from vfc_gpis_ros.pipelines.surface.scans import Cut, Scan
@@ -25,6 +27,7 @@ class Frame:
     noise: float | None
     stated_sigma: float
     calibration: tuple[Mount, Reading] | None
+    tracked: tuple[Stamp, Pose] | None = None  # and the scan's pose in the tracked camera's frame
     cleared: list[tuple[Box, Pose]] = field(default_factory=list)  # since; with its pose then
     is_needed: bool = False  # it shows what its neighbours do not
 
@@ -66,6 +69,15 @@ class Frame:
             self.placed = self.placed._replace(
                 map_from_sensor=calibrator.place(reading, self.returns)
             )
+
+    def revised(self, camera_at: Callable[[Stamp], Pose | None]) -> Pose:
+        """Where a tracker now says that it was. Cuts stay at TF's pose, with the robot's parts."""
+        if self.tracked and (camera := camera_at(self.tracked[0])) is not None:
+            return camera @ self.tracked[1]
+        return self.placed.map_from_sensor
+
+    def revise(self, camera_at: Callable[[Stamp], Pose | None]) -> None:
+        self.placed = self.placed._replace(map_from_sensor=self.revised(camera_at))
 
     def fuse(self, surface: gpis.Surface) -> None:
         scan, pose = self.placed, self.placed.map_from_sensor

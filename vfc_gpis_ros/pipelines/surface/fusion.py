@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 
 from vfc_gpis_ros import gpis
+from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.wire import Stamp
 from vfc_gpis_ros.pipelines.surface.frames import Frame
 from vfc_gpis_ros.pipelines.surface.mounts import Mount
+from vfc_gpis_ros.pipelines.surface.revisions import Revisions
 from vfc_gpis_ros.pipelines.surface.scans import Cut, Scan
+from vfc_gpis_ros.pipelines.surface.settings import SurfaceSettings
 from vfc_gpis_ros.pipelines.surface.workspace import MEGABYTE, Workspace
 from vfc_gpis_ros.tracking.calibration.estimate import Estimate
+from vfc_gpis_ros.tracking.twists import shift_between
 
 _TOLERANCE = 0.1  # cells: a smaller displacement does not show in the map
 _HISTORY_SHARE = 1 / 8  # of max_memory
 _REST = 1.0  # seconds without a new keyframe
 _PATIENCE = 3.0  # tolerances, by which the map may be stale while the sensor moves on
+_REVISING_SHARE = 0.2  # of a live node's time, at most
 _SIGMA_FACTOR = 1.5  # a change of the pose's sigma that is worth fusing again for
 
 
 class Fusion:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, settings: SurfaceSettings) -> None:
+        self.revisions, self._next_revision = Revisions(workspace, settings.path_topics), 0.0
         self._workspace, self._history = workspace, workspace.history
         self._mounts: dict[int, Mount] = {}
         self._judged: list[Estimate] = []  # those that the history was last compared with
@@ -38,6 +44,9 @@ class Fusion:
         calibration = (mount, mount.read(pose, stamp, at)) if mount else None
         noise = settings.noise[sensor % len(settings.noise)] or None
         frame = Frame(sensor, scan, cuts, noise, sigma, calibration)
+        if settings.tracked:
+            camera = workspace.pipeline.tf.parent(workspace.frame) or name
+            frame.tracked = stamp, inverse(at(camera, stamp)) @ pose
         frame.cut()
         return frame
 
@@ -53,8 +62,9 @@ class Fusion:
             if calibrator.observe(frame.calibration[1], frame.returns):
                 self._moved_at = workspace.pipeline.host.now()
         frame.place()
+        frame.revise(self.revisions.camera_at)
         frame.fuse(surface)
-        if workspace.settings.tracked or not workspace.settings.self_calibrate:
+        if not (workspace.settings.tracked or workspace.settings.self_calibrate):
             history.close()
         else:
             history.add(frame, _HISTORY_SHARE * workspace.settings.max_memory * MEGABYTE)
@@ -68,6 +78,8 @@ class Fusion:
             self.settle()
         elif self._judged != self._estimates():
             self._follow(at_rest=False)
+        elif now >= self._next_revision:
+            self._revise(at_rest=False)
 
     def settle(self) -> None:
         """Use all that the keyframes say. No more may come."""
@@ -76,6 +88,7 @@ class Fusion:
             for mount in self._mounts.values():
                 mount.calibrator.fit()
             self._follow(at_rest=True)
+            self._revise(at_rest=True)
 
     def status(self) -> dict[str, Any]:
         return {
@@ -119,6 +132,30 @@ class Fusion:
         if is_due:
             self._fuse_again(workspace.surface)
 
+    def _revise(self, at_rest: bool) -> None:
+        """Act on a tracker's new path, if it moves the frames by enough to show in the map."""
+        workspace, history, host = (
+            self._workspace,
+            self._workspace.history,
+            self._workspace.pipeline.host,
+        )
+        if not (self.revisions.is_new or at_rest) or workspace.frozen or not workspace.surface:
+            return
+        self.revisions.is_new, start = False, host.now()
+        shifts = [
+            shift_between(
+                frame.revised(self.revisions.camera_at),
+                frame.placed.map_from_sensor,
+                frame.extent.probes,
+            )
+            for frame in history.frames
+            if frame.tracked and len(frame.extent.probes)
+        ]
+        least = _TOLERANCE * workspace.surface.resolution * (1 if at_rest else _PATIENCE)
+        if history.can_rebuild and shifts and np.sqrt(np.mean(np.square(shifts))) > least:
+            self._fuse_again(workspace.surface)
+            self._next_revision = start + (host.now() - start) / _REVISING_SHARE
+
     def _announce(self, least: float) -> None:
         for sensor, mount in self._mounts.items():
             if mount.calibrator.change_since(self._announced[sensor]) > least:
@@ -141,6 +178,7 @@ class Fusion:
         for frame in history.frames:
             frame.cut()
             frame.place()
+            frame.revise(self.revisions.camera_at)
             with suppress(gpis.MapFull):  # later frames may still fit
                 frame.fuse(surface)
 

@@ -15,6 +15,10 @@ from vfc_gpis_ros.tracking.calibration.coverage import is_redundant
 from vfc_gpis_ros.tracking.calibration.keyframes import separation
 
 MAX_FRAMES = 64
+MAX_TRACKED_FRAMES, _WIDEST_TRACKED_GAP = (
+    256,
+    0.4,
+)  # a loop is long, and it is all needed at its end
 _MAX_AT_REST, _MAX_BOXES = 8, 16
 _WIDEST_GAP = 0.12  # that a dropped frame may leave, in radians or shares of the range
 
@@ -51,7 +55,10 @@ class History:
         run = self._of(frame.sensor)[-_MAX_AT_REST - 1 :]
         if len(run) > _MAX_AT_REST and _gaps(run[::_MAX_AT_REST])[0] == 0:
             self._drop_if_redundant(*run[:3])
-        while len(self.frames) > MAX_FRAMES or self._bytes() > max_bytes:
+        while (
+            len(self.frames) > (MAX_TRACKED_FRAMES if frame.tracked else MAX_FRAMES)
+            or self._bytes() > max_bytes
+        ):
             if not any(self._drop_if_redundant(*each) for each in self._closest_triples()):
                 self.is_overfull = True
                 return
@@ -81,7 +88,8 @@ class History:
         found = []
         for run in map(self._of, {frame.sensor for frame in self.frames}):
             gaps = _gaps(run, 2).tolist()
-            found += [(gap, run[n : n + 3]) for n, gap in enumerate(gaps) if gap < _WIDEST_GAP]
+            widest = _WIDEST_TRACKED_GAP if run[0].tracked else _WIDEST_GAP
+            found += [(gap, run[n : n + 3]) for n, gap in enumerate(gaps) if gap < widest]
         return [triple for _, triple in sorted(found, key=lambda each: each[0])]
 
     def _drop_if_redundant(self, before: Frame, frame: Frame, after: Frame) -> bool:

@@ -37,7 +37,7 @@ _MOST_GROWTH = 1.25  # of an image as it is undistorted. A wider lens's pixels a
 class Sensors:
     def __init__(self, workspace: Workspace, settings: SurfaceSettings, host: Host) -> None:
         self.filters: list[Filter] = []
-        self.fusion, self._workspace = Fusion(workspace), workspace
+        self.fusion, self._workspace = Fusion(workspace, settings), workspace
         self._calibrations = Calibrations("depth_info", settings.depth_info_topics, host)
         self._masks = Masks(workspace.pipeline, settings.mask_topics)
         self._origins, self._misses = Origins(workspace), Misses(workspace)
@@ -46,6 +46,7 @@ class Sensors:
         self.inputs = [
             self._calibrations.input,
             self._masks.input,
+            *[self.fusion.revisions.input] * settings.tracked,
             sensor("points", settings.points_topics, (CLOUD,), self._take_cloud),
             sensor("depth", settings.depth_topics, IMAGES, self._take_depth),
         ]
@@ -178,6 +179,7 @@ class Sensors:
         track = read_track(mask)
         if track and self._track and track != self._track:
             self._workspace.reset()
+            self.fusion.revisions.forget()
             self._workspace.pipeline.host.log(
                 "info", "The tracker follows something new. Starting afresh."
             )

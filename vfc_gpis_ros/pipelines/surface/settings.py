@@ -65,6 +65,10 @@ class SensorSettings(CameraSettings):
     mask_topics: tuple[str, ...] = setting(
         ("mask",), "The pixels to fuse. The nth masks the nth depth topic and the nth cloud topic."
     )
+    path_topics: tuple[str, ...] = setting(
+        ("vfc/path",),
+        "With `tracked`: the tracker's revised poses, at which frames are fused again.",
+    )
     mask_tolerance: float = setting(
         0.015, "How far a mask's stamp may be from its frame's.", "s", (0, 10), live=True
     )
