@@ -37,37 +37,43 @@ def path(seconds):
     return sim.look_from(azimuth, distance, 0.8 + 0.25 * np.sin(3 * phase)) @ roll
 
 
-def run(views, mount, latency, jitter, calibrate):
-    """The mean error on the objects, the share within two sigma, and each frame's CPU time."""
-    settings = SurfaceSettings.from_values(SETTINGS | {"self_calibrate": calibrate})
-    player, rng, times = Player(SurfacePipeline, settings, {}, START), np.random.default_rng(0), []
+def run(views, mount, latency, jitter):
+    """A pipeline without self-calibration and one with it, in turns; and each frame's CPU time."""
+    both = [SurfaceSettings.from_values(SETTINGS | {"self_calibrate": on}) for on in (False, True)]
+    players = [Player(SurfacePipeline, settings, {}, START) for settings in both]
+    rng, times = np.random.default_rng(0), np.zeros((2, len(views)))
     for n, view in enumerate(views):
         shake = sim.pose(rng.normal(0, jitter, 3), rng.normal(0, 1.7 * jitter, 3))
         stated = replace(view, world_from_camera=path(n / RATE + latency) @ mount @ shake)
         sent = camera_messages(stated, START + n * SECOND // RATE, DEPTH)
         records = [Record(e.stamp, full_name(e.topic), parse(e.data, e.type)) for e in sent]
-        began = time.process_time()
-        player.play(records)
-        times.append(1000 * (time.process_time() - began))
+        for on in n % 2, 1 - n % 2:
+            began = time.process_time()
+            players[on].play(records)
+            times[on, n] = 1000 * (time.process_time() - began)
+    return players, times
+
+
+def quality(player):
     player.finish()
     mesh = player.pipeline.workspace.read().mesh()
     above = mesh.vertices[:, 2] > 0.015
     errors = np.abs(SCENE.distance(mesh.vertices[above]))
-    return errors.mean(), np.mean(errors < 2 * np.sqrt(mesh.variance[above])), times
+    covered = np.mean(errors < 2 * np.sqrt(mesh.variance[above]))
+    return f"{1000 * errors.mean():.2f} mm, {covered:.0%} within two sigma"
 
 
 def main():
     camera = sim.StereoCamera()
     views = [camera.render(SCENE, path(n / RATE)) for n in range(round(LAP * RATE))]
-    run(views[:150], MOUNT, 0.0, 0.0, True)  # loads the kernels
+    run(views[:100], MOUNT, 0.0, 0.0)  # loads the kernels
     for name, arm in ARMS.items():
-        for calibrate in False, True:
-            error, covered, times = run(views, *arm, calibrate)
-            print(
-                f"{name}, {'on' if calibrate else 'off'}: {1000 * error:.2f} mm,",
-                f"{covered:.0%} within two sigma; ms a frame: median {np.median(times):.1f},",
-                f"mean {np.mean(times):.1f}, longest {max(times):.0f}",
-            )
+        (without, with_it), (off, on) = run(views, *arm)
+        print(
+            f"{name}: {quality(without)} -> {quality(with_it)}.",
+            f"A frame takes {np.median(off):.1f} ms, and {np.median(on - off):.1f} more.",
+            f"In all {on.sum() / off.sum():.2f} times as long; the longest pause {on.max():.0f} ms",
+        )
 
 
 if __name__ == "__main__":
