@@ -20,7 +20,6 @@ from vfc_gpis_ros.tracking.view import View
 from vfc_gpis_ros.tracking.windows import Window
 
 SPACING = 0.2  # radians of view between keyframes
-SAME_PLACE = 2 * SPACING
 GROWTH = 1.25  # a view that shows this much more of an object than its keyframe becomes one too
 # A thing that fits this poorly has changed, and is kept anew at most once in so many frames.
 CHANGED_CONFLICT, CHANGED_CORRELATION, CHANGE_FRAMES = 0.12, 0.75, 10
@@ -78,10 +77,11 @@ class Mapper:
         """The view's own part, that of its keyframe in the graph, and the calibration's."""
         change, points = twist_in(inverse(estimate.pose)), estimate.tracked_points
         path = self.anchor.path + shift_between(estimate.pose, self.anchor.pose, points)
-        return (
-            change @ found.covariance @ change.T
-            + self.keyframes.graph.covariance(self.anchor.node)
-            + self._calibration.covariance(path, points)
+        measured = change @ found.covariance @ change.T + self.keyframes.graph.covariance(
+            self.anchor.node
+        )
+        return self._calibration.design_effect * measured + self._calibration.covariance(
+            path, points
         )
 
     def _is_new(self, estimate: Estimate, found: Alignment) -> bool:
@@ -126,7 +126,7 @@ class Mapper:
     ) -> dict[Keyframe, Alignment]:
         """One link at most, to a keyframe that is far in the graph, but near or alike."""
         view, pose, points = estimate.view, estimate.pose, estimate.tracked_points
-        beside = self.keyframes.within(SAME_PLACE, pose, far)[:1]
+        beside = self.keyframes.within(REACH, pose, far)[:1]
         guesses = [Guess(pose, agreed=False, anew=True, keyframe=each) for each in beside]
         for guess in chain(guesses, from_earlier_visit(new, far, view.noise)):
             other = guess.keyframe or self.anchor

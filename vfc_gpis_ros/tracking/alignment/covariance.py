@@ -11,6 +11,7 @@ from vfc_gpis_ros.tracking.twists import twist_in, twist_units
 
 FOCAL_SIGMA = 0.01  # of the focal length, before any data: a factory's calibration
 DRIFT_PER_FOCAL_ERROR = 0.5  # it stretches a motion along one or two of its six axes
+LINKS_ALIKE = 20  # that share one warp, as found from hand-held cameras with known poses
 
 
 class Calibration:
@@ -21,12 +22,14 @@ class Calibration:
 
     def __init__(self) -> None:
         self._information, self._excess = FOCAL_SIGMA**-2, 0.0
+        self._shared, self._links = 0.0, 0
 
     def learn(self, link: Alignment, camera_from_keyframe: Pose) -> Array:
         """From a view aligned to one keyframe, by solving for the stretch along with the pose.
 
         Returns the link's covariance with what the stretch may have done to it.
         """
+        self._shared, self._links = self._shared + link.shared, self._links + 1
         centre, terms = link.evidence[0].points.mean(axis=0), []
         for rows in link.evidence:
             then = transform(inverse(camera_from_keyframe), rows.points) * [1, 1, 0]
@@ -47,6 +50,11 @@ class Calibration:
     def error(self) -> float:
         """Its root mean square over the links, beyond their noise, and what they leave open."""
         return float(np.sqrt((max(self._excess, 0) + 1) / self._information))
+
+    @property
+    def design_effect(self) -> float:
+        """By how much a variance is understated if the links are taken for independent."""
+        return 1 + (LINKS_ALIKE - 1) * self._shared / max(self._links, 1)
 
     def covariance(self, path: float, points: Points) -> Array:
         """For points of the tracked frame that have come `path` metres since the first view.

@@ -29,7 +29,7 @@ NEARLY, SETTLED = 0.02, 0.02  # steps, in slacks
 DAMPING = 1e-5  # of the information: a motion that nothing holds stays as it was guessed
 # A warp of the depth, from the lens or the sensor, is mostly taken up by the pose. It moves that by
 # about this many times the smooth part of the residuals that are left.
-WARP = 4.0
+WARP = 2.0
 INDEPENDENT_EDGES = 8  # an outline has few sides, and the rows along one round alike to pixels
 
 
@@ -47,6 +47,7 @@ class Alignment(NamedTuple):
     hold: float  # 0 if some motion would change nothing in the view; at most 1/3
     strayed: float  # how far the pose has come from the guess, in tolerances
     evidence: list[Rows]
+    shared: float  # the share of the depth's residual variance that whole tiles have in common
     overlap: float  # the share of all the model's surfels that it sees
 
 
@@ -116,5 +117,6 @@ def align(
         hold=weakest_hold(view, seen, centre, units),
         strayed=shift_between(guess @ inverse(pose), np.eye(4), points) / tolerance,
         evidence=[each.rows for each in (seen.shape, *seen.textures)],
+        shared=terms[0].shared,
         overlap=count / len(model.surfels.points),
     )
