@@ -265,11 +265,13 @@ def test_a_written_bag_is_streamed(tmp_path):
     assert peak < (tmp_path / "c/c.db3").stat().st_size / 3
 
 
-def test_tracking_gives_the_cameras_path_and_a_mesh_of_the_object_alone(tmp_path):
+@pytest.mark.parametrize("left_out", ["nothing", "color"])
+def test_tracking_gives_the_cameras_path_and_a_mesh_of_the_object_alone(tmp_path, left_out):
     first = sim.look_from(0.6)
     mask = sim.Camera(320, 240).render(SOLID, first, sim.table(-0.05)).mask
     cv2.imwrite(str(tmp_path / "mask.png"), mask * np.uint8(255))
-    bag = write_bag(tmp_path / "bag", filmed(with_tf=False))
+    records = [each for each in filmed(with_tf=False) if left_out not in each[1]]
+    bag = write_bag(tmp_path / "bag", records)
     assert replay(bag, tmp_path, "--track", "--mask", tmp_path / "mask.png") == 0
     rows = np.loadtxt(tmp_path / "trajectory.txt")
     assert rows[:, 0] - START / wire.SECOND == pytest.approx(np.arange(12) / 30, abs=1e-5)

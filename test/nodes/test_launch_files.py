@@ -20,6 +20,7 @@ SETTINGS = {name: each.settings_type for name, each in PIPELINES.items()} | {
     "sim": SimulationSettings
 }
 RVIZ_TYPES = {
+    "Path": "nav_msgs/msg/Path",
     "Map": "nav_msgs/msg/OccupancyGrid",
     "Marker": "visualization_msgs/msg/Marker",
     "PointCloud2": "sensor_msgs/msg/PointCloud2",
