@@ -43,7 +43,7 @@ from vfc_gpis_ros.jit.vectors import (
     unit,
 )
 
-TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
+TILE = 0.6  # a tile's side at the typical range; points fill small tiles less evenly than pixels
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
 SURVEYED = 160  # points

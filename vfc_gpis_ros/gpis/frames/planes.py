@@ -1,11 +1,10 @@
-"""The plane round each tile, and the sensor's noise from what the planes leave unexplained."""
+"""The plane round each tile."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.jit.kernels import inline, step
 from vfc_gpis_ros.jit.simd import (
@@ -13,23 +12,16 @@ from vfc_gpis_ros.jit.simd import (
     Lanes,
     broadcast,
     first,
-    floor,
     load,
     magnitude,
-    pattern,
     store,
     where,
 )
 from vfc_gpis_ros.jit.vectors import Vector, along, minus, plus, single, times
 
-FEWEST_TILES = 4  # of 25; a wire has more on its surface, and a flying pixel or a stray point fewer
+FEWEST_TILES = 3  # of 25; a wire has more on its surface, and a flying pixel or a stray point fewer
 OUTER_WEIGHT = 0.18  # the outer ring steadies the plane; at full weight it would round thin things
 IN_LINE = 0.2  # of a jump
-BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
-BAND_SHIFT = 22
-BAND_PRIOR = 10  # the whole frame's noise counts as this many residuals in each band
-# A residual counts as no more than these times the frame's or its band's mean, whichever is larger.
-OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
 
 
 class Planes(NamedTuple):
@@ -89,49 +81,3 @@ def _fit(tiles: Tiles, row: int, column: int, jump: float, planes: Planes) -> No
 def _tiles_at(tiles: Tiles, row: int, column: int) -> Vector:
     at = row, column
     return load(tiles.u, at), load(tiles.v, at), load(tiles.q, at)
-
-
-@step
-def relative_noise(tiles: Tiles, planes: Planes) -> Array:
-    """(BANDS,) One point's standard deviation along its ray over its depth, by inverse depth.
-
-    It comes from the difference of two adjacent tiles' residuals, in which curvature cancels.
-    """
-    rows, columns = tiles.q.shape
-    bits, stride = tiles.q.view(np.int32), 1 + rows // 32
-    room = (rows // stride + 1) * (columns // 2 + 1)
-    residuals, bands, count = np.empty(room, single), np.empty(room, np.int32), 0
-    for row in range(BORDER, rows - BORDER, stride):
-        for column in range(BORDER, columns - BORDER, 2):
-            a, b = (row, column), (row, column + 1)
-            if min(planes.q[a], planes.q[b]) > 0 and min(tiles.points[a], tiles.points[b]) >= 1:
-                difference = tiles.q[a] - planes.q[a] - tiles.q[b] + planes.q[b]
-                expected = np.sqrt(single(1) / tiles.points[a] + single(1) / tiles.points[b])
-                residuals[count] = abs(difference) / (expected * tiles.q[a])
-                bands[count] = bits[a] >> BAND_SHIFT
-                count += 1
-    return _sigma_by_band(residuals[:count], bands)
-
-
-@step
-def _sigma_by_band(residuals: Array, bands: Array) -> Array:
-    """A band may be far noisier than the frame, as an object is before a clamped background."""
-    overall, weights = single(typical(residuals)), np.full(BANDS, single(BAND_PRIOR))
-    for index in range(len(residuals)):
-        weights[bands[index]] += 1
-    means, limits = np.empty(BANDS, single), np.full(BANDS, single(np.inf))
-    for _ in range(CLIPPING_ROUNDS):
-        means.fill(BAND_PRIOR * overall)
-        for index in range(len(residuals)):
-            means[bands[index]] += min(residuals[index], limits[bands[index]])
-        for band in range(BANDS):
-            means[band] /= weights[band]
-            limits[band] = max(single(OVER_FRAME) * overall, single(OVER_BAND) * means[band])
-    for band in range(BANDS):
-        means[band] *= single(np.sqrt(np.pi / 2))
-    return means
-
-
-@inline
-def band_of(q: Lanes) -> Lanes:
-    return floor(pattern(q) * (1 / 2**BAND_SHIFT))

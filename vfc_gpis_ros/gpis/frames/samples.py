@@ -6,13 +6,10 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array
 from vfc_gpis_ros.errors import InputError
+from vfc_gpis_ros.gpis.frames.edges import near_edges
+from vfc_gpis_ros.gpis.frames.noise import SensorNoise, band_of, learn_noise
 from vfc_gpis_ros.gpis.frames.pinhole import Frame, contains, tile_angle
-from vfc_gpis_ros.gpis.frames.planes import (
-    Planes,
-    band_of,
-    fitted_planes,
-    relative_noise,
-)
+from vfc_gpis_ros.gpis.frames.planes import Planes, fitted_planes
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
 from vfc_gpis_ros.jit.kernels import inline, kernel, step
 from vfc_gpis_ros.jit.simd import (
@@ -32,6 +29,7 @@ from vfc_gpis_ros.jit.simd import (
     where,
 )
 from vfc_gpis_ros.jit.vectors import (
+    Vector,
     along,
     dot,
     matrix_of,
@@ -46,10 +44,13 @@ from vfc_gpis_ros.jit.vectors import (
 LEAST_SIGMA = 0.03  # a cell cannot hold a surface more finely than this
 ROUGHNESS = 0.04  # of a tile's length: how far the surface under it departs from its mean
 LATERAL_SHARE = 0.35  # the variance across a ray over that along it
-GRAZING = 0.07  # a smaller cosine of incidence is a veil of mixed pixels between two surfaces
+# A smaller cosine of incidence is a veil of mixed pixels between two surfaces. The second is for
+# a tile at an edge, which also has this share of the usual weight.
+GRAZING, EDGE_GRAZING, EDGE_WEIGHT = 0.015, 0.2, 0.2
+SHARED_WEIGHT = 3.0  # a shared variance counts this many times, as a cell's samples all carry it
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
 SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
-LONGEST_TILE = 16.0  # beyond this, the beams lie too far apart to tell what is between them
+LONGEST_TILE = 64.0  # beyond this, the beams lie too far apart to tell what is between them
 OBSTACLE = -1.0
 MOST_SAMPLES = 16_000_000
 
@@ -65,30 +66,25 @@ class Samples(NamedTuple):
     smoothed: Array  # the same; choosing cells by the measured points would sort the noise
     normals: Array  # the same
     weights: Array  # (N,) inverse variance along the normal
+    shared: Array  # (N or more,) the sigma along the normal that its neighbours share
+    at_edge: Array  # the same; 1 where the sensor may have widened a thing, else 0
     angle: float  # between the rays
 
 
 @kernel
-def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
-    """The samples inside `box`, and the frame's `relative_noise`. A `noise` of 0 is estimated."""
+def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, SensorNoise]:
+    """The samples inside `box`, and the frame's noise. A `noise` other than 0 is a point's own."""
     planes = fitted_planes(frame.tiles, frame.jump)
-    relative = relative_noise(frame.tiles, planes)
+    learnt = learn_noise(frame.tiles, planes)
+    edges = near_edges(frame.tiles, frame.jump, learnt)
     room = 3 * frame.tiles.q.size // 2
     while True:
-        rows = np.empty((10, room + WIDTH), single)
-        samples = Samples(
-            frame.pinhole.origin,
-            rows[0:3],
-            rows[3:6],
-            rows[6:9],
-            rows[9],
-            tile_angle(frame.pinhole),
+        rows = np.empty((12, room + WIDTH), single)
+        count = _fill(
+            _samples_in(rows, room + WIDTH, frame), frame, planes, learnt, noise, edges, box
         )
-        count = _fill(samples, frame, planes, relative, noise, box)
         if count <= room:
-            return Samples(
-                samples.origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count], samples.angle
-            ), relative
+            return _samples_in(rows, count, frame), learnt
         if count > MOST_SAMPLES:
             raise InputError(
                 "One frame covers more than 16 million cells. Check the unit of its depth, "
@@ -98,8 +94,22 @@ def samples_of(frame: Frame, noise: float, box: Array) -> tuple[Samples, Array]:
 
 
 @step
+def _samples_in(rows: Array, count: int, frame: Frame) -> Samples:
+    origin, angle = frame.pinhole.origin, tile_angle(frame.pinhole)
+    return Samples(
+        origin, rows[0:3], rows[3:6], rows[6:9], rows[9][:count], rows[10], rows[11], angle
+    )
+
+
+@step
 def _fill(
-    samples: Samples, frame: Frame, planes: Planes, relative: Array, noise: float, box: Array
+    samples: Samples,
+    frame: Frame,
+    planes: Planes,
+    learnt: SensorNoise,
+    noise: float,
+    edges: Array,
+    box: Array,
 ) -> int:
     """Write as many samples as fit, and count them all."""
     (rows, columns), count = planes.q.shape, 0
@@ -107,8 +117,13 @@ def _fill(
         for u in range(BORDER, columns - BORDER, WIDTH):
             q = load(frame.tiles.q, (v, u))
             if first(q > 0) < WIDTH:
-                sigma = broadcast(noise) if noise else gather(relative, band_of(q)) / q
-                count = _sample_tiles(samples, count, frame, planes, (v, u), sigma, box)
+                own = gather(learnt.relative, band_of(q)) / q
+                errors = (
+                    broadcast(noise) if noise else own,
+                    own * learnt.shared,
+                    load(edges, (v, u)),
+                )
+                count = _sample_tiles(samples, count, frame, planes, (v, u), errors, box)
     return count
 
 
@@ -119,10 +134,14 @@ def _sample_tiles(
     frame: Frame,
     planes: Planes,
     at: tuple[int, int],
-    sigma: Lanes,
+    errors: Vector,
     box: Array,
 ) -> int:
-    """Append the samples of sixteen tiles. `sigma` is the noise of one point's depth."""
+    """Append the samples of sixteen tiles.
+
+    `errors` are the own and the shared sigma of a point's depth, and whether it is at an edge.
+    """
+    sigma, shared, at_edge = errors
     u, v, q = load(frame.tiles.u, at), load(frame.tiles.v, at), load(frame.tiles.q, at)
     fitted, per_u, per_v = load(planes.q, at), load(planes.per_u, at), load(planes.per_v, at)
     rays, angle, one = matrix_of(frame.pinhole.rays), tile_angle(frame.pinhole), broadcast(1)
@@ -134,9 +153,9 @@ def _sample_tiles(
     variance = sigma * sigma / load(frame.tiles.points, at)
     across, down = _length(per_u, depth, angle), _length(per_v, depth, angle)
     length = greater(across, down)
-    tolerance = OUTLIER_LENGTHS * length + OUTLIER_SIGMAS * root(variance)
+    tolerance = OUTLIER_LENGTHS * length + OUTLIER_SIGMAS * root(variance + shared * shared)
     kept = (fitted > 0) & (magnitude(1 / fitted - depth) < tolerance) & (length < LONGEST_TILE)
-    kept = kept & (facing > GRAZING**2 * dot(ray, ray))
+    kept = kept & (facing > where(at_edge > 0, EDGE_GRAZING**2, GRAZING**2) * dot(ray, ray))
     inside = (q > 0) & contains(box, along(singles(frame.pinhole.origin), ray, depth))
     kept = kept & inside
     fitted, per_u, per_v = where(kept, fitted, q), where(kept, per_u, 0), where(kept, per_v, 0)
@@ -145,7 +164,10 @@ def _sample_tiles(
     parts_u = where(kept, 1 + floor(across * (1 / SPACING)), mere)
     parts_v = where(kept, 1 + floor(down * (1 / SPACING)), mere)
     unresolved = LEAST_SIGMA**2 + ROUGHNESS**2 * length * length
+    variance += SHARED_WEIGHT * shared * shared
     weight = 1 / ((variance * (facing + LATERAL_SHARE) + unresolved) * parts_u * parts_v)
+    weight *= where(at_edge > 0, EDGE_WEIGHT, 1)
+    shared *= root((facing + LATERAL_SHARE) * (1 / (1 + LATERAL_SHARE)))
     for part_v in range(int(-least(0 - parts_v))):
         for part_u in range(int(-least(0 - where(part_v < parts_v, parts_u, 0)))):
             if count + WIDTH <= len(samples.weights):
@@ -156,6 +178,8 @@ def _sample_tiles(
                 store_columns(samples.points, count, times(ray, 1 / (q + rise)))
                 store_columns(samples.smoothed, count, times(ray, 1 / (fitted + rise)))
                 store_columns(samples.normals, count, normal)
+                store(samples.shared, count, shared)
+                store(samples.at_edge, count, at_edge)
                 store(samples.weights, count, where(exists, where(kept, weight, OBSTACLE), 0))
             count += WIDTH
     return count

@@ -10,10 +10,7 @@ from vfc_gpis_ros.gpis.free_space.rays import PATCH, Rays, beyond_view, new_shar
 from vfc_gpis_ros.gpis.free_space.tree import Tree, are_free, empty_tree, is_free
 from vfc_gpis_ros.gpis.paging import MapFull, Pages
 from vfc_gpis_ros.jit.kernels import kernel
-from vfc_gpis_ros.jit.vectors import (
-    along,
-    row,
-)
+from vfc_gpis_ros.jit.vectors import along, row
 
 NEW_SHARE = 0.04  # of a frame's free space must be new for it to be written at once
 _LEAST_DEPTH = 1e-3
@@ -35,13 +32,14 @@ class FreeSpace:
     """In cells. The newest frame always counts, and others if they showed something new."""
 
     def __init__(self, pages: Pages) -> None:
-        self._tree, self._pages = empty_tree(), pages
+        self.written = empty_tree()  # without the newest frame, if that still waits
+        self._pages = pages
         self._waiting: list[Rays] = []
 
     @property
     def tree(self) -> Tree:
         self.settle()
-        return self._tree
+        return self.written
 
     def settle(self) -> None:
         with suppress(MapFull):  # the space stays unknown
@@ -51,12 +49,12 @@ class FreeSpace:
     def add(self, views: list[Rays], number: int) -> None:
         """One frame, which may look several ways. Its `number` varies the probes."""
         self._waiting = []
-        hidden = [shadows(self._tree, rays, number) for rays in views]
+        hidden = [shadows(self.written, rays, number) for rays in views]
         for rays, ends in zip(views, hidden, strict=True):
             if ends.any() and (around := beyond_view(rays, ends))[1].any():
                 self._write(*around, frees=False)
         for rays, ends in zip(views, hidden, strict=True):
-            if ends.any() or new_share(self._tree, rays, number) >= NEW_SHARE:
+            if ends.any() or new_share(self.written, rays, number) >= NEW_SHARE:
                 self._write(rays, ends)
             else:
                 self._waiting.append(rays)
@@ -65,7 +63,7 @@ class FreeSpace:
         """Make all that a frame looked at unknown. It needs no room."""
         self._waiting = []
         blind = rays._replace(reach=np.full_like(rays.reach, _LEAST_DEPTH))
-        integrate(self._tree, blind, _patches(rays, 2 * rays.reach.max()), False)
+        integrate(self.written, blind, _patches(rays, 2 * rays.reach.max()), False)
 
     def contains(self, points: Points) -> Array:
         return are_free(self.tree, points)
@@ -75,15 +73,15 @@ class FreeSpace:
         return _clearance(self.tree, points, radii, _DIRECTIONS)
 
     def restore(self, nodes: Array) -> None:
-        self._lengthen(len(nodes) + len(self._tree.nodes))
-        self._tree.nodes[: len(nodes)], self._tree.used[0] = nodes, len(nodes)
+        self._lengthen(len(nodes) + len(self.written.nodes))
+        self.written.nodes[: len(nodes)], self.written.used[0] = nodes, len(nodes)
 
     def _write(self, rays: Rays, hidden: Array, frees: bool = True) -> None:
-        while not integrate(self._tree, rays, hidden, frees):
-            self._lengthen(self._pages.next_length(self._tree.nodes))
+        while not integrate(self.written, rays, hidden, frees):
+            self._lengthen(self._pages.next_length(self.written.nodes))
 
     def _lengthen(self, length: int) -> None:
-        self._tree = self._tree._replace(**self._pages.longer({"nodes": self._tree.nodes}, length))
+        self.written = self.written._replace(**self._pages.longer({"nodes": self.written.nodes}, length))
 
 
 def _patches(rays: Rays, depth: float) -> Array:

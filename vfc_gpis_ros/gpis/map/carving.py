@@ -1,22 +1,32 @@
 """Removing cells: those that a sensor sees through, and those that the user clears."""
 
+from typing import Any
+
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.frames.noise import BAND_SHIFT, band_of
 from vfc_gpis_ros.gpis.frames.pinhole import (
     Pinhole,
     contains,
     ends_beyond,
-    farthest,
     tile_angle,
     tile_under,
 )
-from vfc_gpis_ros.gpis.frames.planes import BAND_SHIFT, band_of
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
 from vfc_gpis_ros.gpis.free_space.rays import Rays
-from vfc_gpis_ros.gpis.map.chunks import OVERHANG, may_see
-from vfc_gpis_ros.gpis.map.grid import SIDE, Grid, remove_cell
-from vfc_gpis_ros.jit.kernels import inline, kernel, step
+from vfc_gpis_ros.gpis.map.consensus import BLOCK_RADIUS, Visible
+from vfc_gpis_ros.gpis.map.grid import (
+    OBSTRUCTED,
+    SIDE,
+    STALE,
+    Grid,
+    is_obstacle,
+    mark,
+    mark_round,
+    remove_cell,
+)
+from vfc_gpis_ros.jit.kernels import inline, kernel
 from vfc_gpis_ros.jit.simd import WIDTH, gather, greater, load, store, where
 from vfc_gpis_ros.jit.vectors import (
     along,
@@ -29,19 +39,16 @@ from vfc_gpis_ros.jit.vectors import (
     singles,
     transposed_product,
     unit,
-    unsigned,
     vector,
 )
 
-_AT_ONCE = 16
-_MIDDLE = (SIDE / 2,) * 3
-BLOCK_RADIUS = 0.87 * SIDE + OVERHANG
 # A tile's nearest return must lie this many cells, plus this many sigmas, behind a cell.
 MARGIN, MARGIN_SIGMAS = 0.7, 0.5
 # Rays this many cells apart, and this many times as far as those that saw a cell, may miss it.
 RESOLVED, COARSER = 2.0, 3.0
 FREE_MARGIN = 0.5  # space this near the end of a ray, beyond its sigma, does not count as free
 CELL_RADIUS = 0.8
+LEAST_EVIDENCE = -6  # a dormant cell is forgotten at this
 _LEAST_REACH = 1e-3  # 0 would say that there was no return
 
 
@@ -67,36 +74,52 @@ def rays_of(pinhole: Pinhole, front: Array, relative_noise: Array) -> Rays:
 
 @kernel
 def carve(
-    grid: Grid, blocks: Array, rays: Rays, front: Array, relative_noise: Array, weight: int
+    grid: Grid,
+    visible: Visible,
+    rays: Rays,
+    front: Array,
+    relative_noise: Array,
+    gate: float,
+    votes: bool,
 ) -> None:
-    """Count `weight` against each cell that the rays pass. One with no evidence left goes.
+    """If the frame `votes`, it counts against each cell that its rays pass.
 
-    One that stays has outvoted the frame, and so ends its rays.
+    One with evidence left has outvoted the frame, and so ends its rays. `gate` is the share of the
+    depth by which frames may disagree.
     """
     projection, origin = matrix_of(rays.pinhole.projection), vector(rays.pinhole.origin)
-    bits, angle = front.view(np.int32), single(tile_angle(rays.pinhole))
-    owners, numbers = _cells_in_view(grid, blocks, rays.pinhole, front)
-    for index in range(len(numbers)):
-        block, cell = owners[index], grid.cells[numbers[index]]
-        point = plus(singles(minus(row(grid.corners, block), origin)), vector(cell.position))
-        projected = product(projection, point)
-        tile, depth = tile_under(projected, front.shape[0], front.shape[1]), projected[2]
-        if not ends_beyond(front[tile], depth + single(MARGIN)) or cell.touched:
+    flat, angle = front.reshape(-1), single(tile_angle(rays.pinhole))
+    bits = flat.view(np.int32)
+    for index in range(len(visible.tiles)):
+        tile, depth = visible.tiles[index], visible.depths[index]
+        if not ends_beyond(flat[tile], depth + max(single(MARGIN), single(gate) * depth)):
             continue
+        block, cell = visible.blocks[index], grid.cells[visible.numbers[index]]
+        point = plus(singles(minus(row(grid.corners, block), origin)), vector(cell.position))
         sigma, footprint = relative_noise[bits[tile] >> BAND_SHIFT] * depth, angle * depth
         margin = single(MARGIN) + single(MARGIN_SIGMAS) * sigma
         # A ray that grazes a surface passes its cells too, but not the points just beneath them.
-        beneath = product(
-            projection, along(point, unit(vector(cell.normal)), -max(margin, footprint))
-        )
+        beneath = along(point, unit(vector(cell.normal)), -max(margin, footprint))
+        beneath = product(projection, beneath)
         under = tile_under(beneath, front.shape[0], front.shape[1])
-        if ends_beyond(front[tile], depth + margin) and ends_beyond(front[under], beneath[2]):
-            if footprint < max(single(RESOLVED), single(COARSER) * cell.footprint):
-                cell.evidence -= weight
-            if cell.evidence <= 0:
-                remove_cell(grid, block, grid.slots[block, cell.slot])
-            else:
-                _end_rays(rays.reach, tile, depth, footprint)
+        passes = ends_beyond(flat[tile], depth + margin) and ends_beyond(front[under], beneath[2])
+        if passes and not cell.touched:
+            if votes and footprint < max(single(RESOLVED), single(COARSER) * cell.footprint):
+                _outvote(grid, block, cell)
+            if cell.evidence > 0:
+                _end_rays(rays.reach, divmod(tile, front.shape[1]), depth, footprint)
+
+
+@inline
+def _outvote(grid: Grid, block: int, cell: Any) -> None:
+    cell.evidence -= 1
+    if cell.evidence <= (0 if is_obstacle(cell) else LEAST_EVIDENCE):
+        remove_cell(grid, block, grid.slots[block, cell.slot])
+    elif cell.evidence == 0:
+        mark_round(grid, block, STALE)
+    elif cell.evidence < 0 and not cell.missed:
+        mark(grid, block, OBSTRUCTED)
+    cell.missed = 1
 
 
 @inline
@@ -108,29 +131,6 @@ def _end_rays(reach: Array, tile: tuple[int, int], depth: float, footprint: floa
             reach[y, x] = min(reach[y, x], end)
 
 
-@step
-def _cells_in_view(
-    grid: Grid, blocks: Array, pinhole: Pinhole, front: Array
-) -> tuple[Array, Array]:
-    """Each one's block and number. From a flat list, the processor fetches many cells at once."""
-    projection, origin = matrix_of(pinhole.projection), vector(pinhole.origin)
-    reach, count, room = farthest(front), 0, _AT_ONCE
-    for block in blocks:
-        room += grid.sizes[block]
-    owners, numbers = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    for block in blocks:
-        middle = singles(minus(plus(row(grid.corners, block), _MIDDLE), origin))
-        size = grid.sizes[block] * may_see(
-            projection, middle, single(BLOCK_RADIUS), front.shape, reach
-        )
-        for start in range(0, size, _AT_ONCE):
-            for member in range(_AT_ONCE):  # a fixed count, so that the loop's end is foreseen
-                at = unsigned(count + start + member)
-                owners[at], numbers[at] = block, grid.members[block, unsigned(start + member)]
-        count += size
-    return owners[:count], numbers[:count]
-
-
 @kernel
 def clear_boxes(
     grid: Grid, blocks: Array, boxes: Array, world_from_box: Array, touched_only: bool
@@ -140,7 +140,7 @@ def clear_boxes(
     origin = world_from_box[0, 3], world_from_box[1, 3], world_from_box[2, 3]
     for block in blocks:
         corner = minus(row(grid.corners, block), origin)
-        middle = transposed_product(rotation, plus(corner, _MIDDLE))
+        middle = transposed_product(rotation, plus(corner, (SIDE / 2, SIDE / 2, SIDE / 2)))
         for box in boxes:
             if max(minus(row(box, 0), middle) + minus(middle, row(box, 1))) > 2 * BLOCK_RADIUS:
                 continue

@@ -1,10 +1,11 @@
 """Merging samples into the cells' running means."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vfc_gpis_ros.gpis.frames.samples import Samples
+from vfc_gpis_ros.gpis.free_space.tree import Tree, is_free
 from vfc_gpis_ros.gpis.map.grid import (
     NONE,
     OBSTRUCTED,
@@ -44,11 +45,22 @@ SAME_SIDE, SAME_LAYER = 0.2, 0.8
 COLUMN_REACH = 1.6
 EXPLAINED = 0.8  # a clean sample's weighted squared residual; weights allow for more than noise
 MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
-MOST_EVIDENCE = 5  # so many frames that see through a cell remove it, however long it stood
+MOST_STRAY = 1.1  # of a cell's mean from its voxel's middle, along any axis
+# So many frames that see through a cell take it off the surface, however long it stood. The second
+# is for a sensor whose points share no error, since each of its frames says more.
+MOST_EVIDENCE, SURE_EVIDENCE = 12, 5
+
+
+class Source(NamedTuple):
+    """Where a frame's samples come from."""
+
+    pose_variance: float
+    correlation: float  # of their shared errors with those of the earlier frames
+    touched: bool
 
 
 @kernel
-def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, touched: bool) -> int:
+def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) -> int:
     """Merge the samples from `start` on. Returns how far it came before the grid was full."""
     x, y, z = vector(samples.origin)
     base = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
@@ -59,36 +71,96 @@ def merge(grid: Grid, samples: Samples, start: int, pose_variance: float, touche
         if samples.weights[at] == 0:
             continue
         smoothed, normal = plus(column(samples.smoothed, at), fraction), column(samples.normals, at)
-        voxel = plus(base, _floor(smoothed))
+        voxel, point = plus(base, _floor(smoothed)), column(samples.points, at)
         corner = corner_of(voxel)
         if key_of(corner) != key or block == NONE:
             key, block = key_of(corner), block_at(grid, corner)
-        is_mere = samples.weights[at] < 0
-        home, number = (
-            block,
-            _occupant(grid, block, voxel) if is_mere else _facing(grid, block, voxel, normal),
-        )
+        is_mere, home, number = samples.weights[at] < 0, block, NONE
+        if not is_mere:
+            number = _facing(grid, block, voxel, normal)
         if number == NONE and not is_mere:
             home, number = _in_column(grid, block, base, smoothed, normal)
+        if number == NONE:
+            home, number = block, _occupant(grid, block, voxel) if is_mere else NONE
         if number == NONE:
             if is_full(grid):
                 return index
             home = block = add_block(grid, corner) if block == NONE else block
             number = _new_or_nearest(grid, block, voxel, normal)
+            if grid.cells[number].weight == 0 and not is_mere and not source.touched:
+                # The frames that saw this place empty have one vote between them.
+                grid.cells[number].evidence = -1 if is_free(free, plus(base, smoothed)) else 0
         shift = plus(fraction, singles(minus(base, row(grid.corners, unsigned(home)))))
-        cell, weight = grid.cells[unsigned(number)], samples.weights[at]
-        point = column(samples.points, at)
+        cell = grid.cells[unsigned(number)]
+        footprint = single(samples.angle) * np.sqrt(dot(point, point))
+        cell.footprint = min(cell.footprint, footprint)
         if is_mere:
             _obstruct(grid, home, number, plus(point, shift))
-        elif touched and not cell.touched:
+        elif source.touched and not cell.touched:
             cell.touched, cell.weight, cell.scatter, cell.frames = 1, 0, 0, 0
+            cell.evidence = max(cell.evidence, 0)
             mark_round(grid, home, STALE)
-        if not is_mere and (touched or not cell.touched):
-            is_first = _count_frame(cell, grid.used[0].frame, single(pose_variance))
+        if not is_mere and (source.touched or not cell.touched):
+            weight, shared = samples.weights[at], samples.shared[at]
+            is_first = _count_frame(cell, grid.used[0].frame, single(source.pose_variance), weight)
+            if cell.evidence <= 0 and is_first:
+                mark(grid, home, STALE if cell.evidence == 0 else OBSTRUCTED)
+            most = MOST_EVIDENCE if shared > 0 else SURE_EVIDENCE
+            cell.evidence += is_first & (cell.evidence < most)
+            cell.missed, cell.inner = 0, cell.inner | (samples.at_edge[at] == 0)
+            _share(cell, shared, weight, single(source.correlation))
             _add(cell, plus(point, shift), normal, weight, is_first)
             mark(grid, home, SAMPLED)
-        cell.footprint = min(cell.footprint, single(samples.angle) * np.sqrt(dot(point, point)))
+            if _has_strayed(cell) and not is_full(grid):
+                _rehome(grid, home, number)
     return len(samples.weights)
+
+
+@inline
+def _has_strayed(cell: Any) -> bool:
+    slot = cell.slot >> 1
+    x, y, z = minus(vector(cell.position), singles((slot >> 4, slot >> 2 & 3, slot & 3)))
+    return bool(max(abs(x - single(0.5)), abs(y - single(0.5)), abs(z - single(0.5))) > MOST_STRAY)
+
+
+@inline
+def _rehome(grid: Grid, block: int, number: int) -> None:
+    """Move a cell to the voxel where its mean now lies, and merge it with the one that is there."""
+    cell = grid.cells[number]
+    voxel, normal = (
+        plus(row(grid.corners, block), _floor(vector(cell.position))),
+        vector(cell.normal),
+    )
+    home = block_at(grid, corner_of(voxel))
+    home = add_block(grid, corner_of(voxel)) if home == NONE else home
+    other = _facing(grid, home, voxel, normal)
+    other = _new_or_nearest(grid, home, voxel, normal) if other == NONE else other
+    position = plus(
+        vector(cell.position), singles(minus(row(grid.corners, block), corner_of(voxel)))
+    )
+    host = grid.cells[other]
+    if host.weight == 0:
+        slot = host.slot
+        grid.cells[other] = cell
+        host.slot = slot
+        set_vector(host.position, position)
+    elif not host.touched:
+        _share(host, cell.shared, cell.weight, single(1))
+        host.scatter += cell.scatter
+        host.inner |= cell.inner
+        _add(host, position, normal, cell.weight, False)
+        host.frames = max(host.frames, cell.frames)
+        host.evidence = max(host.evidence, cell.evidence)
+    mark(grid, home, STALE)
+    remove_cell(grid, block, grid.slots[block, cell.slot])
+
+
+@inline
+def _share(cell: Any, sigma: float, weight: float, correlation: float) -> None:
+    """The sigma of the mean, after it takes in one more error with this correlation."""
+    share = weight / (cell.weight + weight)
+    old, new = (single(1) - share) * cell.shared, share * sigma
+    cell.shared = np.sqrt(old * old + new * new + single(2) * correlation * old * new)
 
 
 @inline
@@ -110,7 +182,7 @@ def _obstruct(grid: Grid, block: int, number: int, point: Vector) -> None:
         cell.weight = cell.frames = grid.surfels[number].source_noise = 1
         mark(grid, block, OBSTRUCTED)
     if is_obstacle(cell) and cell.last_frame != grid.used[0].frame:
-        cell.evidence, cell.last_frame = min(cell.evidence + 1, MOST_EVIDENCE), grid.used[0].frame
+        cell.evidence, cell.last_frame = min(cell.evidence + 1, SURE_EVIDENCE), grid.used[0].frame
 
 
 @inline
@@ -175,11 +247,12 @@ def _new_or_nearest(grid: Grid, block: int, voxel: Vector, normal: Vector) -> in
 
 
 @inline
-def _count_frame(cell: Any, frame: int, pose_variance: float) -> bool:
+def _count_frame(cell: Any, frame: int, pose_variance: float, weight: float) -> bool:
     """Only a frame's first sample counts. No processor foresees which, so there is no branch."""
     is_first, cell.last_frame = cell.last_frame != frame, frame
-    cell.evidence = min(cell.evidence + is_first, MOST_EVIDENCE)
-    kept = single(1) - single(is_first & (cell.frames >= MEMORY)) * single(1 / MEMORY)
+    # It forgets no more than the frame brings, so that many poor frames do not replace a good one.
+    fading = min(single(1 / MEMORY), single(4) * weight / (cell.weight + weight))
+    kept = single(1) - single(is_first & (cell.frames >= MEMORY)) * fading
     cell.weight, cell.scatter = cell.weight * kept, cell.scatter * kept
     cell.frames = min(cell.frames + single(is_first), single(MEMORY))
     cell.pose_variance += single(is_first) * (pose_variance - cell.pose_variance) / cell.frames

@@ -3,6 +3,7 @@
 Work is found chunk by chunk, so that its cost does not grow with the map.
 A cell is the running mean of the samples that face one way, so both sides of a thin wall fit in
 one voxel. Lengths are in cells, and a cell's position is relative to its block's low corner.
+One with no positive evidence is dormant: it makes no surface, but remembers that it was outvoted.
 """
 
 from typing import Any, NamedTuple
@@ -33,9 +34,12 @@ CELL = np.dtype(
         ("residual", np.float32),  # the last one's
         ("frames", np.float32),  # how many frames the mean is made of
         ("pose_variance", np.float32),  # the part of the variance that never averages away
+        ("shared", np.float32),  # the sigma of its mean from errors that its neighbours share
         ("footprint", np.float32),  # the least gap between the rays that saw it
         ("last_frame", np.int32),
         ("evidence", np.int8),  # frames that saw it, less those that saw through it
+        ("missed", np.uint8),  # whether the last of them saw through it
+        ("inner", np.uint8),  # whether it has been seen away from an edge
         ("touched", np.uint8),
         ("slot", np.uint8),
     ],
@@ -259,7 +263,7 @@ def add_cell(grid: Grid, block: int, slot: int) -> int:
     cell, surfel = grid.cells[number], grid.surfels[number]
     cell.weight = cell.scatter = cell.frames = cell.pose_variance = 0
     cell.evidence, cell.touched, cell.slot, cell.last_frame = 0, 0, slot, NONE
-    cell.footprint = np.inf
+    cell.footprint, cell.shared, cell.inner, cell.missed = np.inf, 0, 0, 0
     surfel.variance = surfel.source_noise = 0
     return int(number)
 

@@ -17,6 +17,7 @@ from vfc_gpis_ros.jit.vectors import (
     set_column,
     single,
     singles,
+    times,
     unit,
     unsigned,
     vector,
@@ -81,7 +82,7 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
             touched += cell.touched
     for index in range(count):
         cell = grid.cells[unsigned(halo.numbers[index])]
-        set_column(halo.normals, index, unit(vector(cell.normal)))
+        set_column(halo.normals, index, times(unit(vector(cell.normal)), single(cell.evidence > 0)))
         halo.noise[index], halo.touched[index] = cell_noise(cell), cell.touched
     if touched:
         _overrule(grid, halo, count)

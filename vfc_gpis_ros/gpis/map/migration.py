@@ -5,18 +5,25 @@ from collections.abc import Mapping
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.gpis.frames.noise import BANDS
 from vfc_gpis_ros.gpis.frames.pinhole import Pinhole
-from vfc_gpis_ros.gpis.frames.planes import BANDS
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, FARTHEST, NEAREST
 from vfc_gpis_ros.gpis.free_space.space import FreeSpace
 from vfc_gpis_ros.gpis.map.carving import carve, rays_of
 from vfc_gpis_ros.gpis.map.chunks import blocks_of, chunks_in_view
 from vfc_gpis_ros.gpis.map.columns import read_column, require
+from vfc_gpis_ros.gpis.map.consensus import visible_cells
 from vfc_gpis_ros.gpis.map.grid import EXTENT, Grid
 from vfc_gpis_ros.jit.simd import WIDTH
 
 # Columns that version 1 lacks: its own name for each, or the value to take.
-NEW_IN_VERSION_2: dict[str, str | float] = {"cells.touched": "cells.felt", "cells.footprint": 1.0}
+NEW_IN_VERSION_2: dict[str, str | float] = {
+    "cells.touched": "cells.felt",
+    "cells.footprint": 1.0,
+    "cells.shared": 0.0,
+    "cells.inner": 1,
+    "cells.missed": 0,
+}
 
 
 def restore_free_space(state: Mapping[str, Array], grid: Grid, space: FreeSpace) -> None:
@@ -42,8 +49,9 @@ def restore_free_space(state: Mapping[str, Array], grid: Grid, space: FreeSpace)
         start, end = end, end + rows[number] * widths[number]
         front = fronts[start:end].reshape(rows[number], -1)
         rays = rays_of(Pinhole(origin, np.linalg.inv(projection), projection), front, exact)
+        blocks = blocks_of(grid, chunks_in_view(grid, rays.pinhole, front))
         carve(
-            grid, blocks_of(grid, chunks_in_view(grid, rays.pinhole, front)), rays, front, exact, 0
+            grid, visible_cells(grid, blocks, rays.pinhole, front), rays, front, exact, 0.0, False
         )
         space.add([rays], number)
         space.settle()

@@ -62,7 +62,8 @@ def _specks(grid: Grid, blocks: Array, vertices: Points) -> Points:
             )
             place = vector(surfel.position) if surfel.variance > 0 else vector(cell.position)
             point = plus(place, row(grid.corners, block))
-            if not _is_near(meshed, _voxel(minus(point, origin), 0.0)):
+            is_outvoted = cell.missed and cell.evidence <= 0
+            if not is_outvoted and not _is_near(meshed, _voxel(minus(point, origin), 0.0)):
                 one, two = tangents(vector(surfel.normal))
                 radius = SPECK_RADIUS if surfel.variance > 0 else 0.0
                 set_row(specks, count, along(point, plus(one, two), -radius))

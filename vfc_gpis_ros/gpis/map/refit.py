@@ -40,12 +40,14 @@ MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
 # A cell with this share of its sheet's usual weight, this far off what the rest predict, is noise.
 FAINT, STRAY = 0.4, 0.2
 MOST_MOVE = 1.5
+# A cell that was only ever seen at an edge must lie this near the surface that so many inner cells
+# of its sheet predict. A thin thing has none, and must be seen in so many frames.
+EDGE_STRAY, FEWEST_INNER, THIN_FRAMES = 0.3, 3, 5
+EDGE_SIGMA = 0.8  # of such a cell, in gaps between rays
 # These scale the variance so that two sigma covers 95% of simulated surfaces. The blend averages
 # several surfels, and a few frames' scatter understates the error of their mean.
 FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.28, 4.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
-
-
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
 
 
@@ -118,10 +120,14 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
     first = grid.surfels[halo.numbers[halo.sources[sheet.targets]]]
     set_vector(first.sheet_middle, sheet.middle)
     set_vector(first.sheet_normal, sheet.normal)
-    between_frames = _variance_between_frames(grid, halo, sheet)
+    between_frames, inner = _variance_between_frames(grid, halo, sheet), 0
+    for label in range(OFF_SURFACE, sheet.end):
+        inner += grid.cells[halo.numbers[halo.sources[label]]].inner
     for label in range(sheet.targets, sheet.end):
         number = halo.numbers[halo.sources[label]]
         cell, surfel = grid.cells[number], grid.surfels[number]
+        if not cell.inner and not _is_confirmed(cell.evidence, inner, left_out_error(gp, label)):
+            continue
         is_faint = FAINT * sheet.usual_weight * gp.noise[label] > 1
         if is_faint and abs(left_out_error(gp, label)) > STRAY and not cell.touched:
             continue
@@ -136,12 +142,19 @@ def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
         position = along(vector(cell.position), vector(surfel.normal), -value / slope)
         set_vector(surfel.position, position)
         # An error that a frame's pixels share is not lessened by the neighbours, only by frames.
-        shared = SHARED_SCALE * between_frames / cell.frames + cell.pose_variance
+        # The frames' scatter shows it, and so does one frame's roughness, even if all frames agree.
+        shared = max(SHARED_SCALE * between_frames / cell.frames, cell.shared**2)
+        shared += cell.pose_variance + (0 if cell.inner else EDGE_SIGMA * cell.footprint) ** 2
         surfel.variance = (
             FITTED_SCALE * max(fitted, single(0)) / (slope * slope) + shared + LEAST_SIGMA**2
         )
         surfel.blur = between_frames
         surfel.trust = single(MEMORY) if cell.touched else cell.frames
+
+
+@inline
+def _is_confirmed(evidence: int, inner: int, error: float) -> bool:
+    return abs(error) <= EDGE_STRAY if inner >= FEWEST_INNER else evidence >= THIN_FRAMES
 
 
 @inline

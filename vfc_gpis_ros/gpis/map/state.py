@@ -10,6 +10,7 @@ from vfc_gpis_ros.gpis.free_space.state import packed, unpacked
 from vfc_gpis_ros.gpis.free_space.tree import Tree
 from vfc_gpis_ros.gpis.map.anchor import Anchor
 from vfc_gpis_ros.gpis.map.columns import read_column, require
+from vfc_gpis_ros.gpis.map.consensus import VIEWPOINTS, History, no_history
 from vfc_gpis_ros.gpis.map.grid import (
     CELL,
     CHUNK,
@@ -27,11 +28,15 @@ from vfc_gpis_ros.gpis.map.migration import NEW_IN_VERSION_2, restore_free_space
 from vfc_gpis_ros.gpis.paging import Pages
 
 
-def state_of(anchor: Anchor, grid: Grid, tree: Tree) -> Iterator[tuple[str, Array]]:
+def state_of(
+    anchor: Anchor, grid: Grid, tree: Tree, history: History
+) -> Iterator[tuple[str, Array]]:
     """One column at a time, since the whole map may not fit in memory."""
     count, numbers = grid.used["blocks"][0], cell_numbers(grid)
     yield "map.anchor", anchor.origin[None][: anchor.is_set]
     yield "map.frame", grid.used["frame"][: anchor.is_set]
+    yield "map.disagreement", history.disagreement
+    yield "map.viewpoints", history.viewpoints
     yield "blocks.corner", grid.corners[:count]
     yield "blocks.size", grid.sizes[:count]
     yield "blocks.changes", grid.changes[:count]
@@ -47,15 +52,26 @@ def from_state(
     """Raises InputError, naming the part, unless every index and number is sound."""
     origin, frame = read_column(state, "map.anchor", "3f8"), read_column(state, "map.frame", "i8")
     require((frame >= 0) & (frame < 2**31), "map.frame")
-    is_first_version = "fronts" in state
-    grid = _grid(state, pages, NEW_IN_VERSION_2 if is_first_version else {})
+    grid = _grid(state, pages, NEW_IN_VERSION_2 if _is_first_version(state) else {})
     require(len(origin) == len(frame) == 1 or not len(origin) + grid.used["blocks"][0], "map")
     grid.used["frame"] = frame.sum()
-    if is_first_version:
+    if _is_first_version(state):
         restore_free_space(state, grid, space)
     else:
         space.restore(unpacked(state["free_space"]))
     return Anchor(resolution, origin.sum(axis=0), len(origin) == 1), grid
+
+
+def history_from(state: Mapping[str, Array]) -> History:
+    if _is_first_version(state):
+        return no_history()
+    disagreement = read_column(state, "map.disagreement", "f8", 1)
+    require((disagreement >= 0) & (disagreement < 1), "map.disagreement")
+    return History(disagreement, read_column(state, "map.viewpoints", "3f8", VIEWPOINTS))
+
+
+def _is_first_version(state: Mapping[str, Array]) -> bool:
+    return "fronts" in state
 
 
 def _grid(state: Mapping[str, Array], pages: Pages, stand_ins: Mapping[str, str | float]) -> Grid:

@@ -11,14 +11,17 @@ from vfc_gpis_ros.geometry.normals import Surfels
 from vfc_gpis_ros.geometry.poses import transform
 from vfc_gpis_ros.gpis.frames.clouds import Cloud, cloud_frames
 from vfc_gpis_ros.gpis.frames.depth import depth_frame
+from vfc_gpis_ros.gpis.frames.noise import SensorNoise
 from vfc_gpis_ros.gpis.frames.pinhole import Frame
 from vfc_gpis_ros.gpis.frames.samples import Samples, samples_of
+from vfc_gpis_ros.gpis.free_space.rays import Rays
 from vfc_gpis_ros.gpis.free_space.space import FreeSpace
 from vfc_gpis_ros.gpis.map.anchor import MOST_TRAVEL, Anchor
 from vfc_gpis_ros.gpis.map.carving import carve, clear_boxes, rays_of
 from vfc_gpis_ros.gpis.map.changes import ChangeLog
 from vfc_gpis_ros.gpis.map.chunks import blocks_of, chunks_in_view, chunks_meeting, take_changed
-from vfc_gpis_ros.gpis.map.fusion import merge
+from vfc_gpis_ros.gpis.map.consensus import VIEWPOINTS, compare, file_samples, no_history
+from vfc_gpis_ros.gpis.map.fusion import Source, merge
 from vfc_gpis_ros.gpis.map.grid import BYTES_PER_BLOCK, OBSTRUCTED, RESHAPED, empty_grid, grown
 from vfc_gpis_ros.gpis.map.listing import seen_labels, seen_surfels
 from vfc_gpis_ros.gpis.map.mesher import Mesher, mark_unmeshed
@@ -26,15 +29,14 @@ from vfc_gpis_ros.gpis.map.queries import answer
 from vfc_gpis_ros.gpis.map.reader import Reader
 from vfc_gpis_ros.gpis.map.refit import refit_changed
 from vfc_gpis_ros.gpis.map.search import Search
-from vfc_gpis_ros.gpis.map.state import from_state, state_of
+from vfc_gpis_ros.gpis.map.state import from_state, history_from, state_of
 from vfc_gpis_ros.gpis.map.welding import joined, welded
 from vfc_gpis_ros.gpis.paging import MapFull, Pages
 from vfc_gpis_ros.gpis.results import Labels, Query
 from vfc_gpis_ros.jit.simd import WIDTH
 
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
-
-
+DOUBT = 1.5  # times the frames' disagreement: what it adds to the noise of a ray's end
 BYTES_PER_SAMPLE = 64  # in the map, where several samples share a cell
 
 
@@ -54,15 +56,17 @@ class SurfelMap:
         self._mesher = Mesher(self._pages, self.max_bytes / 16)
         self._search = Search(self._mesher, self.max_bytes / 6)
         self._contact_box = EVERYWHERE
+        self._history = no_history()
         self.revision += 1
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Make an empty map the one that gave this `state()`. InputError if that is damaged."""
         self._anchor, self._grid = from_state(state, self.resolution, self._pages, self._free)
+        self._history = history_from(state)
         self._pages.release()
 
     def state(self) -> Iterator[tuple[str, Array]]:
-        for column in state_of(self._anchor, self._grid, self._free.tree):
+        for column in state_of(self._anchor, self._grid, self._free.tree, self._history):
             yield column
             self._pages.release()
 
@@ -117,7 +121,7 @@ class SurfelMap:
             anchor = self._anchor.reaching_all(points[inside], "A point")
             samples = _as_samples(points[inside], normals[inside], variance[inside], anchor)
             self._begin_frame(anchor)
-            self._merge(samples, 0.0, False)
+            self._merge(samples, Source(0.0, 0.0, False))
 
     def reserve(self, contacts: Points) -> None:
         """Make sure that `set_contacts` can place these later, or raise InputError."""
@@ -132,7 +136,9 @@ class SurfelMap:
         )
         if len(points):
             self._grid.used["frame"] += 1
-            self._merge(_as_samples(points, normals, variance, self._anchor), 0.0, True)
+            self._merge(
+                _as_samples(points, normals, variance, self._anchor), Source(0.0, 0.0, True)
+            )
         self.revision += 1
 
     def clear(self, boxes: Array, world_from_box: Pose | None = None) -> None:
@@ -198,8 +204,8 @@ class SurfelMap:
         samples = [each[2] for each in frames]
         samples += [samples_of(frame, noise, box)[0] for frame in masked or ()]
         fronts = [
-            (frame.tiles.front, rays_of(frame.pinhole, frame.tiles.front, relative), relative)
-            for frame, front, _, relative in frames
+            (frame, own, rays_of(frame.pinhole, frame.tiles.front, learnt.relative), learnt)
+            for frame, front, own, learnt in frames
             if front
         ]
         for _, rays, _ in fronts:
@@ -214,26 +220,47 @@ class SurfelMap:
                     "Raise that, or use a coarser resolution, a shorter range or a crop box."
                 )
             self._begin_frame(anchor)
-            for front, rays, relative in fronts:
-                blocks = self._blocks_of(chunks_in_view(self._grid, rays.pinhole, front))
-                carve(self._grid, blocks, rays, front, relative, 1)
-            self._free.add([rays for _, rays, _ in fronts], int(self._grid.used["frame"][0]))
+            correlation = 0.0
+            for frame, own, rays, learnt in fronts:
+                filed = [own, *samples[len(frames) :]]
+                correlation = max(correlation, self._confront(frame, filed, rays, learnt))
+            number, doubt = int(self._grid.used["frame"][0]), self._history.disagreement[0]
+            self._free.add(
+                [rays._replace(noise=rays.noise + DOUBT * doubt) for _, _, rays, _ in fronts],
+                number,
+            )
+            source = Source((pose_sigma / self.resolution) ** 2, correlation, False)
             for each in samples:
-                self._merge(each, (pose_sigma / self.resolution) ** 2, False)
+                self._history.viewpoints[number % VIEWPOINTS] = each.origin
+                self._merge(each, source)
         except MapFull:  # what the frame saw may have changed, and the map cannot say how
-            for _, rays, _ in fronts:
+            for _, _, rays, _ in fronts:
                 self._free.forget(rays)
             self.revision += 1
             raise
+
+    def _confront(
+        self, frame: Frame, filed: list[Samples], rays: Rays, noise: SensorNoise
+    ) -> float:
+        """Align samples with the map, and carve it. Returns the correlation of their errors."""
+        pinhole, tiles = frame.pinhole, frame.tiles
+        blocks = self._blocks_of(chunks_in_view(self._grid, pinhole, tiles.front))
+        visible, offsets, misfit, correlation = compare(
+            self._grid, blocks, pinhole, tiles.q, self._history
+        )
+        for samples in filed:
+            file_samples(samples, pinhole, offsets)
+        carve(self._grid, visible, rays, tiles.front, noise.relative, misfit, True)
+        return correlation
 
     def _begin_frame(self, anchor: Anchor) -> None:
         self._anchor = anchor
         self._grid.used["frame"] += 1
         self.revision += 1
 
-    def _merge(self, samples: Samples, pose_variance: float, touched: bool) -> None:
+    def _merge(self, samples: Samples, source: Source) -> None:
         done, count = 0, len(samples.weights)
-        while (done := merge(self._grid, samples, done, pose_variance, touched)) < count:
+        while (done := merge(self._grid, self._free.written, samples, done, source)) < count:
             self._grid = grown(self._grid, self._pages)
 
     def _update(self) -> None:
@@ -268,4 +295,4 @@ def _as_samples(points: Points, normals: Array, variance: Array, anchor: Anchor)
     places, facing, weights = (
         np.ascontiguousarray(each.T, np.float32) for each in (offsets, normals, weights)
     )
-    return Samples(origin, places, places, facing, weights, 0.0)
+    return Samples(origin, places, places, facing, weights, 0 * weights, 0 * weights, 0.0)

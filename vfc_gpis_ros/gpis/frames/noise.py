@@ -1,0 +1,121 @@
+"""A sensor's noise, learnt from one frame: how it grows with range, and how far pixels share it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vfc_gpis_ros.arrays import Array
+from vfc_gpis_ros.geometry.sampling import GOLDEN, scattered
+from vfc_gpis_ros.gpis.frames.planes import Planes
+from vfc_gpis_ros.gpis.frames.statistics import typical
+from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
+from vfc_gpis_ros.jit.kernels import inline, step
+from vfc_gpis_ros.jit.simd import Lanes, floor, pattern
+from vfc_gpis_ros.jit.vectors import Vector, single
+
+BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
+BAND_SHIFT = 22
+BAND_PRIOR = 10  # the whole frame's noise counts as this many residuals in each band
+# A residual counts as no more than these times the frame's or its band's mean, whichever is larger.
+OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
+# Errors are compared between tiles this far apart. White noise is the same at each lag.
+LAGS = 1, 4, 8
+# From the first lag to the second, a shape adds up to the first factor. By the other it is noise.
+SHAPE_GROWTH, NOISE_GROWTH = 1.15, 1.45
+SURVEYED = 1500  # tiles
+
+
+class SensorNoise(NamedTuple):
+    relative: Array  # (BANDS,) one point's own sigma along its ray over its depth, by inverse depth
+    shared: float  # the sigma that neighbouring points share, as a multiple of that
+
+
+@step
+def learn_noise(tiles: Tiles, planes: Planes) -> SensorNoise:
+    relative = _relative_noise(tiles, planes)
+    near, middle, far = _sigma_at_lags(tiles, planes, relative)
+    share = min(max((middle / near - SHAPE_GROWTH) / (NOISE_GROWTH - SHAPE_GROWTH), 0.0), 1.0)
+    return SensorNoise(relative, share * min(far, 2 * middle))
+
+
+@step
+def _sigma_at_lags(tiles: Tiles, planes: Planes, relative: Array) -> Vector:
+    """A tile's sigma over a point's own, from third differences, in which slope and bend cancel."""
+    (rows, width), bits = tiles.q.shape, tiles.q.view(np.int32)
+    found, counts = np.empty((3, SURVEYED), single), np.zeros(3, np.int64)
+    for turn in range(min(tiles.q.size, 20 * SURVEYED)):
+        v, u = divmod(int(scattered(turn, GOLDEN) * tiles.q.size), width)
+        if planes.q[v, u] > 0:
+            unit_error = relative[bits[v, u] >> BAND_SHIFT] * tiles.q[v, u] + single(1e-30)
+            down, right = turn & 1, 1 - (turn & 1)
+            for which, lag in enumerate(LAGS):
+                if v + 3 * lag * down < rows and u + 3 * lag * right < width:
+                    difference = _third_difference(tiles, planes, v, u, lag * down, lag * right)
+                    found[which, counts[which]] = abs(difference) / unit_error
+                    counts[which] += abs(difference) < np.inf
+            if counts.max() == SURVEYED:
+                break
+    scale = np.sqrt(np.pi / 2 / 20) * (counts.min() >= SURVEYED // 30)
+    near = max(scale * typical(found[0, : counts[0]]), 1e-6)
+    return near, scale * typical(found[1, : counts[1]]), scale * typical(found[2, : counts[2]])
+
+
+@inline
+def _third_difference(tiles: Tiles, planes: Planes, v: int, u: int, down: int, right: int) -> float:
+    """Of the inverse depth at four tiles' centres. Infinite unless all were measured."""
+    difference = 0.0
+    for factor in 1, -3, 3, -1:
+        if planes.q[v, u] == 0 or tiles.points[v, u] < 1:
+            return np.inf
+        across, along_rows = u + 0.5 - tiles.u[v, u], v + 0.5 - tiles.v[v, u]
+        difference += factor * (
+            tiles.q[v, u] + planes.per_u[v, u] * across + planes.per_v[v, u] * along_rows
+        )
+        v, u = v + down, u + right
+    return difference
+
+
+@step
+def _relative_noise(tiles: Tiles, planes: Planes) -> Array:
+    """(BANDS,) One point's standard deviation along its ray over its depth, by inverse depth.
+
+    It comes from the difference of two adjacent tiles' residuals, in which curvature cancels.
+    """
+    rows, columns = tiles.q.shape
+    bits, stride = tiles.q.view(np.int32), 1 + rows // 32
+    room = (rows // stride + 1) * (columns // 2 + 1)
+    residuals, bands, count = np.empty(room, single), np.empty(room, np.int32), 0
+    for row in range(BORDER, rows - BORDER, stride):
+        for column in range(BORDER, columns - BORDER, 2):
+            a, b = (row, column), (row, column + 1)
+            if min(planes.q[a], planes.q[b]) > 0 and min(tiles.points[a], tiles.points[b]) >= 1:
+                difference = tiles.q[a] - planes.q[a] - tiles.q[b] + planes.q[b]
+                expected = np.sqrt(single(1) / tiles.points[a] + single(1) / tiles.points[b])
+                residuals[count] = abs(difference) / (expected * tiles.q[a])
+                bands[count] = bits[a] >> BAND_SHIFT
+                count += 1
+    return _sigma_by_band(residuals[:count], bands)
+
+
+@step
+def _sigma_by_band(residuals: Array, bands: Array) -> Array:
+    """A band may be far noisier than the frame, as an object is before a clamped background."""
+    overall, weights = single(typical(residuals)), np.full(BANDS, single(BAND_PRIOR))
+    for index in range(len(residuals)):
+        weights[bands[index]] += 1
+    means, limits = np.empty(BANDS, single), np.full(BANDS, single(np.inf))
+    for _ in range(CLIPPING_ROUNDS):
+        means.fill(BAND_PRIOR * overall)
+        for index in range(len(residuals)):
+            means[bands[index]] += min(residuals[index], limits[bands[index]])
+        for band in range(BANDS):
+            means[band] /= weights[band]
+            limits[band] = max(single(OVER_FRAME) * overall, single(OVER_BAND) * means[band])
+    for band in range(BANDS):
+        means[band] *= single(np.sqrt(np.pi / 2))
+    return means
+
+
+@inline
+def band_of(q: Lanes) -> Lanes:
+    return floor(pattern(q) * (1 / 2**BAND_SHIFT))
