@@ -26,10 +26,8 @@ _DOUBT, _DOUBT_LENGTH = 0.4, 0.2  # sigma per squared distance from the data, an
 _GLASS_REACH = 1.0
 _LEAST_RADIUS = 4  # cells
 _OUTLINE_POINTS, _TABLE_POINTS = 600, 3000
-_FEWEST_STANDING, _WIDER = (
-    20,
-    1.25,
-)  # a table is wider than its object; the object's own face is not
+_FEWEST_STANDING = 20
+_WIDER = 1.25  # a table is wider than its object; the object's own face is not
 ENOUGH = 4000  # of many samples or balls, this many stand for all
 
 
@@ -75,7 +73,7 @@ class Observations:
     """Takes metres in the world. Its own lengths are in units of `radius`, from `centre`.
 
     It is given `walls`, (K, 4) planes that the data was cropped to, and `supports` that bear it.
-    cell: the resolution. surface: every sample, the contacts ones first. outline: some hundreds of
+    cell: the resolution. surface: every sample, contacts first. outline: some hundreds of
     its points. limits: planes that the object lies above. barriers: those that stop a finger.
     """
 
@@ -106,7 +104,8 @@ class Observations:
         self.outline = np.vstack([self.nodes.points, outline])
 
         centres, radii = self.local(balls["point"]), balls["radius"] / self.radius
-        close = np.flatnonzero(np.linalg.norm(centres, axis=1) < OUTER + radii)
+        # A finger that was stopped on its way to the object counts too.
+        close = np.flatnonzero(np.linalg.norm(centres, axis=1) < 2 * OUTER + radii)
         self.swept = Balls(centres[close], radii[close])
 
         supports = self._planes(supports if table is None else np.vstack([supports, table]))

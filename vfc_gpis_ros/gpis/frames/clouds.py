@@ -43,7 +43,8 @@ from vfc_gpis_ros.jit.vectors import (
     unit,
 )
 
-TILE = 0.6  # a tile's side at the typical range; points fill small tiles less evenly than pixels
+TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
+FAR = 1.2  # sigmas: a lidar's few far points cover most of its surface, so that range is a far one
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
 SURVEYED = 160  # points
@@ -89,7 +90,7 @@ def _survey(cloud: Cloud) -> tuple[Array, float]:
             if contains(cloud.box, plus(singles(cloud.origin), ray)):
                 ranges[count] = length
                 count += 1
-    angle = TILE / typical_depth(ranges[:count]) if count else 0.0
+    angle = TILE / typical_depth(ranges[:count], FAR) if count else 0.0
     return np.array(unit(forward)), min(angle, COARSEST_TILE)
 
 

@@ -123,7 +123,7 @@ def _tile_side(depth: DepthImage, rays: Array, origin: Array, resolution: float,
     if count == 0:
         return 1
     x, y, z = column(rays, 0)
-    footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count])
+    footprint = np.sqrt(x * x + y * y + z * z) * typical_depth(depths[:count], 0.5)
     side = max(1, int(TILE / footprint + 0.3))
     is_dense = count * stride**2 > MANY_TILES * side**2
     return side + int(is_dense and (side + 1) * footprint < 1)

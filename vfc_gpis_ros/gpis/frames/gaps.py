@@ -12,6 +12,7 @@ from vfc_gpis_ros.jit.kernels import inline, step
 from vfc_gpis_ros.jit.vectors import single
 
 SPARSE_SHARE, FEWEST_GAPS = 0.35, 20  # of the tiles have a gap after them, in a sparse frame
+ALIASED_SHARE = 0.05  # the same, where beams lie a little over a tile apart and skip single ones
 WIDEST_PER_TYPICAL = 2.2
 SLOPE_TOLERANCE = 0.3
 BRIDGE_POINTS = 0.2  # a bridged tile weighs as this part of one measured point
@@ -39,8 +40,9 @@ def fill_gaps(tiles: Tiles, jump: float) -> None:
                 if filled[index + 1] - filled[index] > along:
                     gaps[count] = (filled[index + 1] - filled[index]) // along
                     count += 1
-        if count > SPARSE_SHARE * pairs and count >= FEWEST_GAPS:
-            widest = WIDEST_PER_TYPICAL * typical(gaps[:count])
+        if count > ALIASED_SHARE * pairs and count >= FEWEST_GAPS:
+            is_sparse = count > SPARSE_SHARE * pairs
+            widest = WIDEST_PER_TYPICAL * typical(gaps[:count]) if is_sparse else 2.0
             for line in range(lines):
                 found = _find(flat.q, line * across, length, along, filled)
                 _fill_line(flat, filled[:found], along, widest, jump)

@@ -21,7 +21,7 @@ OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
 # Errors are compared between tiles this far apart. White noise is the same at each lag.
 LAGS = 1, 4, 8
 # From the first lag to the second, a shape adds up to the first factor. By the other it is noise.
-SHAPE_GROWTH, NOISE_GROWTH = 1.15, 1.45
+SHAPE_GROWTH, NOISE_GROWTH = 1.35, 1.65
 SURVEYED = 1500  # tiles
 
 

@@ -31,14 +31,14 @@ def typical(values: Array) -> float:
 
 
 @inline
-def typical_depth(depths: Array) -> float:
-    """A depth that about two thirds of the points are nearer than."""
+def typical_depth(depths: Array, sigmas: float) -> float:
+    """The depth whose logarithm is so many sigmas above the mean."""
     mean = square = 0.0
     for depth in depths:
         logarithm = np.log(single(depth))
         mean, square = mean + logarithm, square + logarithm * logarithm
     mean, square = mean / len(depths), square / len(depths)
-    return float(np.exp(mean + 0.5 * np.sqrt(max(square - mean**2, 0.0))))
+    return float(np.exp(mean + sigmas * np.sqrt(max(square - mean**2, 0.0))))
 
 
 @step

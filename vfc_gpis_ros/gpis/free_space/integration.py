@@ -100,7 +100,8 @@ def integrate(tree: Tree, rays: Rays, shadows: Array, frees: bool) -> bool:
 def _camera_of(rays: Rays, frees: bool) -> _Camera:
     a, b, c = projection = matrix_of(rays.pinhole.projection)
     extent = _half_sum(a), _half_sum(b), _half_sum(c)
-    return _Camera(projection, extent, single(tile_angle(rays.pinhole)), *rays.reach.shape, frees)
+    rows, columns = rays.reach.shape
+    return _Camera(projection, extent, single(tile_angle(rays.pinhole)), rows, columns, frees)
 
 
 @inline

@@ -30,7 +30,7 @@ def unpacked(saved: Array) -> Array:
     for _ in range(TOP // 2 - 1):
         level = nodes[start:end]
         np.maximum(level, -1, out=level)
-        start, end = end, end + np.count_nonzero(level > 0)
+        start, end = end, end + int(np.count_nonzero(level > 0))
         level[level > 0] = np.arange(start, end)
     if end != len(nodes):
         raise InputError("its free space is cut short")

@@ -24,6 +24,6 @@ def read_column(
     return array
 
 
-def require(holds: Array | bool, part: str) -> None:
+def require(holds: Array | np.bool_ | bool, part: str) -> None:
     if not np.all(holds):
         raise InputError(f'its "{part}" is missing or out of range')

@@ -70,6 +70,8 @@ def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) 
         at = unsigned(index)
         if samples.weights[at] == 0:
             continue
+        if is_full(grid):
+            return index
         smoothed, normal = plus(column(samples.smoothed, at), fraction), column(samples.normals, at)
         voxel, point = plus(base, _floor(smoothed)), column(samples.points, at)
         corner = corner_of(voxel)
@@ -83,8 +85,6 @@ def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) 
         if number == NONE:
             home, number = block, _occupant(grid, block, voxel) if is_mere else NONE
         if number == NONE:
-            if is_full(grid):
-                return index
             home = block = add_block(grid, corner) if block == NONE else block
             number = _new_or_nearest(grid, block, voxel, normal)
             if grid.cells[number].weight == 0 and not is_mere and not source.touched:
@@ -106,12 +106,12 @@ def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) 
             if cell.evidence <= 0 and is_first:
                 mark(grid, home, STALE if cell.evidence == 0 else OBSTRUCTED)
             most = MOST_EVIDENCE if shared > 0 else SURE_EVIDENCE
-            cell.evidence += is_first & (cell.evidence < most)
+            cell.evidence = min(cell.evidence + is_first, most)
             cell.missed, cell.inner = 0, cell.inner | (samples.at_edge[at] == 0)
             _share(cell, shared, weight, single(source.correlation))
             _add(cell, plus(point, shift), normal, weight, is_first)
             mark(grid, home, SAMPLED)
-            if _has_strayed(cell) and not is_full(grid):
+            if _has_strayed(cell):
                 _rehome(grid, home, number)
     return len(samples.weights)
 

@@ -107,7 +107,7 @@ _ARRAYS = {  # the largest of each kind first
     ],
     "cells": ["surfels", "cells", "spare"],
 }
-_HEADROOM = {"chunks": 8, "blocks": 27, "cells": 1}  # the most that one step adds
+_HEADROOM = {"chunks": 8, "blocks": 27, "cells": 2}  # the most that one step adds
 BYTES_PER_BLOCK = 2500  # with its usual dozen cells
 
 
@@ -158,7 +158,7 @@ def is_full(grid: Grid) -> bool:
     return bool(
         used.chunks + 8 > len(grid.keys)
         or used.blocks + 27 > len(grid.sizes)
-        or used.cells == len(grid.cells)
+        or used.cells + 2 > len(grid.cells)
     )
 
 
@@ -283,7 +283,9 @@ def remove_cell(grid: Grid, block: int, member: int) -> None:
     grid.slots[block, grid.cells[number].slot] = NONE
     grid.used[0].cells -= 1
     grid.spare[grid.used[0].cells] = number
-    mark(grid, block, RESHAPED if grid.surfels[number].variance else OBSTRUCTED)
+    # The members' order decides the mesh's last bits.
+    is_shown = grid.surfels[number].variance + grid.surfels[last].variance > 0
+    mark(grid, block, RESHAPED if is_shown else OBSTRUCTED)
     if grid.cells[number].touched:
         mark_round(grid, block, STALE)
 

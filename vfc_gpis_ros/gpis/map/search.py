@@ -39,9 +39,9 @@ class Search:
 
     def nearest(self, grid: Grid, points: Points) -> Nearest:
         low, high = boxes_of(grid)
-        boxes = np.full((-(-len(low) // WIDTH) * WIDTH, 6), np.inf, np.float32)
-        boxes[: len(low)] = np.hstack([low, high])
-        boxes = boxes.reshape(-1, WIDTH, 6).transpose(0, 2, 1).copy()
+        padded = np.full((-(-len(low) // WIDTH) * WIDTH, 6), np.inf, np.float32)
+        padded[: len(low)] = np.hstack([low, high])
+        boxes = padded.reshape(-1, WIDTH, 6).transpose(0, 2, 1).copy()
         found, last = nothing_near(len(points)), np.full((len(points), 2), NONE, np.float32)
         waiting = np.arange(len(points))
         while len(waiting):

@@ -208,7 +208,7 @@ class SurfelMap:
             for frame, front, own, learnt in frames
             if front
         ]
-        for _, rays, _ in fronts:
+        for _, _, rays, _ in fronts:
             self._log.note_rays(rays)
         try:
             if (
@@ -225,14 +225,14 @@ class SurfelMap:
                 filed = [own, *samples[len(frames) :]]
                 correlation = max(correlation, self._confront(frame, filed, rays, learnt))
             number, doubt = int(self._grid.used["frame"][0]), self._history.disagreement[0]
-            self._free.add(
-                [rays._replace(noise=rays.noise + DOUBT * doubt) for _, _, rays, _ in fronts],
-                number,
-            )
             source = Source((pose_sigma / self.resolution) ** 2, correlation, False)
             for each in samples:
                 self._history.viewpoints[number % VIEWPOINTS] = each.origin
                 self._merge(each, source)
+            self._free.add(
+                [rays._replace(noise=rays.noise + DOUBT * doubt) for _, _, rays, _ in fronts],
+                number,
+            )
         except MapFull:  # what the frame saw may have changed, and the map cannot say how
             for _, _, rays, _ in fronts:
                 self._free.forget(rays)
