@@ -81,7 +81,9 @@ class FreeSpace:
             self._lengthen(self._pages.next_length(self.written.nodes))
 
     def _lengthen(self, length: int) -> None:
-        self.written = self.written._replace(**self._pages.longer({"nodes": self.written.nodes}, length))
+        self.written = self.written._replace(
+            **self._pages.longer({"nodes": self.written.nodes}, length)
+        )
 
 
 def _patches(rays: Rays, depth: float) -> Array:

@@ -35,7 +35,9 @@ from vfc_gpis_ros.jit.vectors import (
     vector,
 )
 
-FEWEST_CELLS = 5  # a smaller sheet is a floater, unless it was touched
+# A sheet with fewer cells, or less evidence between them, is a floater unless it was touched.
+FEWEST_CELLS, FEWEST_SIGHTINGS = 4, 7
+RECONSIDERED = 0.6  # a cell that was left out is fitted again when its noise falls to this share
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
 # A cell with this share of its sheet's usual weight, this far off what the rest predict, is noise.
 FAINT, STRAY = 0.4, 0.2
@@ -80,6 +82,9 @@ def _drift(grid: Grid, block: int) -> tuple[float, int]:
         if surfel.source_noise == 0:
             new_cells += 1
             continue
+        if surfel.variance == 0 and cell.evidence > 0:
+            is_surer = cell_noise(cell) < single(RECONSIDERED) * surfel.source_noise
+            drift += single(is_surer) * grid.sizes[block]
         moved = minus(vector(cell.position), vector(surfel.source_position))
         doubt = surfel.source_noise + single(SHARED_SCALE) * surfel.blur / cell.frames
         drift += dot(moved, vector(surfel.normal)) ** 2 / doubt
@@ -106,12 +111,20 @@ def refit(grid: Grid, blocks: Array) -> None:
         for seed in range(own):
             if halo.stages[seed] == WAITING:
                 sheet, number = label_sheet(halo, own, count, seed, gp), halo.numbers[seed]
-                if sheet.end - OFF_SURFACE >= FEWEST_CELLS or grid.cells[number].touched:
+                if grid.cells[number].touched or not _is_floater(grid, halo, sheet):
                     factorise(gp, sheet.end, sheet.prior_variance)
                     solve(gp, sheet.end)
                     invert_tail(gp, sheet.targets, sheet.end)
                     find_gradients(gp, sheet.targets, sheet.end)
                     _write_surfels(grid, halo, gp, sheet)
+
+
+@inline
+def _is_floater(grid: Grid, halo: Halo, sheet: Sheet) -> bool:
+    sightings = 0
+    for label in range(OFF_SURFACE, min(sheet.end, OFF_SURFACE + FEWEST_SIGHTINGS)):
+        sightings += grid.cells[halo.numbers[halo.sources[label]]].evidence
+    return bool(sheet.end - OFF_SURFACE < FEWEST_CELLS or sightings < FEWEST_SIGHTINGS)
 
 
 @inline
