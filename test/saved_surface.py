@@ -1,6 +1,6 @@
-"""A small surface with every part filled in. Run this file to write the fixture.
+"""A small surface with every part filled in. Run this file to write the newest fixture.
 
-Every later release must open the fixture, so a new version of the format gets a new file.
+Every later release must open every fixture, so a new version of the format gets a new file.
 """
 
 from functools import cache
@@ -10,7 +10,7 @@ import numpy as np
 
 from vfc_gpis_ros import gpis, sim
 
-PATH = Path(__file__).parent / "data" / "surface_version_1.gpis"
+FIXTURES = {n: Path(__file__).parent / "data" / f"surface_version_{n}.gpis" for n in (1, 2)}
 RADIUS = 0.04
 
 
@@ -34,4 +34,6 @@ def small_surface():
 
 
 if __name__ == "__main__":
-    small_surface().save(PATH)
+    if (newest := FIXTURES[max(FIXTURES)]).exists():
+        raise SystemExit(f"{newest} exists, and a released version's fixture never changes.")
+    small_surface().save(newest)

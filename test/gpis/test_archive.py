@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_surface import PATH, RADIUS, frame, small_surface
+from saved_surface import FIXTURES, RADIUS, frame, small_surface
 from touching import directions
 
 from vfc_gpis_ros import gpis
@@ -62,8 +62,12 @@ def test_an_empty_surface_is_saved_too(tmp_path):
     assert loaded.is_empty and loaded.resolution == 0.01 and os.listdir(tmp_path) == ["empty"]
 
 
-def test_the_first_releases_file_opens():
-    surface = gpis.Surface.load(PATH)
+@pytest.mark.parametrize("version", FIXTURES)
+def test_each_versions_file_opens_with_its_free_space(version):
+    surface = gpis.Surface.load(FIXTURES[version])
+    eye = frame(0.0)[2][:3, 3]
+    found = surface.query([0.3 * eye, 0.6 * eye, (0, 0, 0), -0.3 * eye + (0, 0.02, 0)])
+    assert found.observed.tolist() == [True, True, False, False]
     assert surface.notes == {"frame": "world"} and len(surface.contacts().points) > 5
     surface.add_depth(*frame(2.0))
     for closed in (False, True):

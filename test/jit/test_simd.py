@@ -34,3 +34,15 @@ def test_far_points_keep_their_precision_relative_to_a_near_origin():
     offsets, out = np.random.default_rng(0).normal(size=(18, 3)), np.empty((3, 16), np.float32)
     transposed(np.add(offsets, (1e6, 2e6, 3e6)), (1e6, 2e6, 3e6), out)
     np.testing.assert_allclose(out.T, offsets[2:], atol=1e-6)
+
+
+@kernel
+def looked_up(table, places, out):
+    store(out, 0, simd.gather(table, load(places, 0)))
+
+
+def test_gather_reads_each_lanes_own_entry():
+    rng, out = np.random.default_rng(0), np.empty(16, np.float32)
+    table, places = rng.random(99, np.float32), rng.integers(0, 99, 16)
+    looked_up(table, np.float32(places), out)
+    np.testing.assert_array_equal(out, table[places])

@@ -44,7 +44,7 @@ from vfc_gpis_ros.jit.vectors import (
 )
 
 TILE = 0.8  # a tile's side at the typical range; points fill small tiles less evenly than pixels
-FAR = 1.5  # sigmas: a lidar's few far points cover most of its surface, so that range is a far one
+FAR = 1.2  # sigmas: a lidar's few far points cover most of its surface, so that range is a far one
 WIDEST = 1.6  # the tangent of the largest half angle that one pinhole takes
 COARSEST_TILE = 0.04  # radians
 SURVEYED = 160  # points

@@ -1,6 +1,7 @@
 """Bridging the gaps between a sparse sensor's beams, such as a lidar's rings.
 
-Only a gap of the size that the whole frame has is bridged. A dense sensor's holes are real.
+Only a gap of the size that the whole frame has is bridged. A dense sensor's holes are real, but for
+the single tiles that beams skip where they lie a little over a tile apart.
 """
 
 import numpy as np
@@ -12,7 +13,6 @@ from vfc_gpis_ros.jit.kernels import inline, step
 from vfc_gpis_ros.jit.vectors import single
 
 SPARSE_SHARE, FEWEST_GAPS = 0.35, 20  # of the tiles have a gap after them, in a sparse frame
-ALIASED_SHARE = 0.05  # the same, where beams lie a little over a tile apart and skip single ones
 WIDEST_PER_TYPICAL = 2.2
 SLOPE_TOLERANCE = 0.3
 BRIDGE_POINTS = 0.2  # a bridged tile weighs as this part of one measured point
@@ -40,7 +40,7 @@ def fill_gaps(tiles: Tiles, jump: float) -> None:
                 if filled[index + 1] - filled[index] > along:
                     gaps[count] = (filled[index + 1] - filled[index]) // along
                     count += 1
-        if count > ALIASED_SHARE * pairs and count >= FEWEST_GAPS:
+        if count >= FEWEST_GAPS:
             is_sparse = count > SPARSE_SHARE * pairs
             widest = WIDEST_PER_TYPICAL * typical(gaps[:count]) if is_sparse else 2.0
             for line in range(lines):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.frames.noise import BAND_SHIFT, band_of
+from vfc_gpis_ros.gpis.frames.noise import BAND_SHIFT, SensorNoise, band_of
 from vfc_gpis_ros.gpis.frames.pinhole import (
     Pinhole,
     contains,
@@ -16,6 +16,7 @@ from vfc_gpis_ros.gpis.frames.pinhole import (
 from vfc_gpis_ros.gpis.frames.tiles import BORDER
 from vfc_gpis_ros.gpis.free_space.rays import Rays
 from vfc_gpis_ros.gpis.map.consensus import BLOCK_RADIUS, Visible
+from vfc_gpis_ros.gpis.map.fusion import RAY_SIGMAS, is_surer
 from vfc_gpis_ros.gpis.map.grid import (
     OBSTRUCTED,
     SIDE,
@@ -78,7 +79,7 @@ def carve(
     visible: Visible,
     rays: Rays,
     front: Array,
-    relative_noise: Array,
+    noise: SensorNoise,
     gate: float,
     votes: bool,
 ) -> None:
@@ -96,8 +97,10 @@ def carve(
             continue
         block, cell = visible.blocks[index], grid.cells[visible.numbers[index]]
         point = plus(singles(minus(row(grid.corners, block), origin)), vector(cell.position))
-        sigma, footprint = relative_noise[bits[tile] >> BAND_SHIFT] * depth, angle * depth
+        sigma, footprint = noise.relative[bits[tile] >> BAND_SHIFT] * depth, angle * depth
         margin = single(MARGIN) + single(MARGIN_SIGMAS) * sigma
+        if is_surer(cell, single(noise.shared) * sigma):
+            margin += single(RAY_SIGMAS * noise.shared) * sigma
         # A ray that grazes a surface passes its cells too, but not the points just beneath them.
         beneath = along(point, unit(vector(cell.normal)), -max(margin, footprint))
         beneath = product(projection, beneath)
@@ -115,7 +118,7 @@ def _outvote(grid: Grid, block: int, cell: Any) -> None:
     cell.evidence -= 1
     if cell.evidence <= (0 if is_obstacle(cell) else LEAST_EVIDENCE):
         remove_cell(grid, block, grid.slots[block, cell.slot])
-    elif cell.evidence == 0:
+    elif cell.evidence == 0 or (cell.evidence == -1 and not cell.missed):
         mark_round(grid, block, STALE)
     elif cell.evidence < 0 and not cell.missed:
         mark(grid, block, OBSTRUCTED)

@@ -36,6 +36,8 @@ from vfc_gpis_ros.jit.vectors import (
     set_vector,
     single,
     singles,
+    times,
+    unit,
     unsigned,
     vector,
 )
@@ -43,6 +45,9 @@ from vfc_gpis_ros.jit.vectors import (
 # Cosines between a sample's normal and a cell's, for a cell in its own voxel and in the next.
 SAME_SIDE, SAME_LAYER = 0.2, 0.8
 COLUMN_REACH = 1.6
+# A cell that is this many times as sure as a frame is not doubted within so many of its sigmas.
+SURER, RAY_SIGMAS = 5.0, 4.0
+RAY_STEP, LONGEST_RAY = 0.6, 8.0
 EXPLAINED = 0.8  # a clean sample's weighted squared residual; weights allow for more than noise
 MEMORY = 64  # frames; older ones fade, so that the mean follows a slow change
 MOST_STRAY = 1.1  # of a cell's mean from its voxel's middle, along any axis
@@ -82,12 +87,14 @@ def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) 
             number = _facing(grid, block, voxel, normal)
         if number == NONE and not is_mere:
             home, number = _in_column(grid, block, base, smoothed, normal)
+        if number == NONE and not is_mere and samples.shared[at] > 0:
+            home, number = _surer_on_ray(grid, base, smoothed, samples.shared[at])
         if number == NONE:
             home, number = block, _occupant(grid, block, voxel) if is_mere else NONE
         if number == NONE:
             home = block = add_block(grid, corner) if block == NONE else block
             number = _new_or_nearest(grid, block, voxel, normal)
-            if grid.cells[number].weight == 0 and not is_mere and not source.touched:
+            if grid.cells[number].weight == 0 and not is_mere and samples.angle > 0:
                 # The frames that saw this place empty have one vote between them.
                 grid.cells[number].evidence = -1 if is_free(free, plus(base, smoothed)) else 0
         shift = plus(fraction, singles(minus(base, row(grid.corners, unsigned(home)))))
@@ -102,9 +109,11 @@ def merge(grid: Grid, free: Tree, samples: Samples, start: int, source: Source) 
             mark_round(grid, home, STALE)
         if not is_mere and (source.touched or not cell.touched):
             weight, shared = samples.weights[at], samples.shared[at]
+            if cell.weight > 0 and is_surer(cell, shared):  # only the new part of its error helps
+                weight *= single(1 - source.correlation)
             is_first = _count_frame(cell, grid.used[0].frame, single(source.pose_variance), weight)
             if cell.evidence <= 0 and is_first:
-                mark(grid, home, STALE if cell.evidence == 0 else OBSTRUCTED)
+                mark(grid, home, STALE if cell.evidence >= -1 else OBSTRUCTED)
             most = MOST_EVIDENCE if shared > 0 else SURE_EVIDENCE
             cell.evidence = min(cell.evidence + is_first, most)
             cell.missed, cell.inner = 0, cell.inner | (samples.at_edge[at] == 0)
@@ -229,6 +238,28 @@ def _in_column(
             if apart < COLUMN_REACH and dot(vector(cell.normal), normal) > SAME_LAYER:
                 return block, number
     return NONE, NONE
+
+
+@inline
+def _surer_on_ray(grid: Grid, base: Vector, point: Vector, sigma: float) -> tuple[int, int]:
+    """The block and cell of a far surer surface that lies within a sample's error.
+
+    Joining it keeps a poor view from laying its errors over a good one.
+    """
+    back, reach = times(unit(point), single(-1)), min(RAY_SIGMAS * sigma, LONGEST_RAY)
+    for turn in range(1, 2 * int(reach / RAY_STEP) + 1):
+        way = single(RAY_STEP * ((turn + 1) // 2) * (1 if turn & 1 else -1))
+        voxel = plus(base, _floor(along(point, back, way)))
+        block = block_at(grid, corner_of(voxel))
+        number = _facing(grid, block, voxel, back)
+        if number != NONE and is_surer(grid.cells[number], sigma):
+            return block, number
+    return NONE, NONE
+
+
+@inline
+def is_surer(cell: Any, sigma: float) -> bool:
+    return bool(single(SURER) * cell.shared < sigma)
 
 
 @inline

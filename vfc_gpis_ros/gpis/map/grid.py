@@ -3,7 +3,7 @@
 Work is found chunk by chunk, so that its cost does not grow with the map.
 A cell is the running mean of the samples that face one way, so both sides of a thin wall fit in
 one voxel. Lengths are in cells, and a cell's position is relative to its block's low corner.
-One with no positive evidence is dormant: it makes no surface, but remembers that it was outvoted.
+One that frames have outvoted is dormant: it makes no surface, but remembers the votes.
 """
 
 from typing import Any, NamedTuple

@@ -82,7 +82,11 @@ def gather(grid: Grid, block: int, halo: Halo) -> tuple[int, int]:
             touched += cell.touched
     for index in range(count):
         cell = grid.cells[unsigned(halo.numbers[index])]
-        set_column(halo.normals, index, times(unit(vector(cell.normal)), single(cell.evidence > 0)))
+        set_column(
+            halo.normals,
+            index,
+            times(unit(vector(cell.normal)), single(cell.evidence >= cell.missed)),
+        )
         halo.noise[index], halo.touched[index] = cell_noise(cell), cell.touched
     if touched:
         _overrule(grid, halo, count)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
-from vfc_gpis_ros.gpis.frames.noise import BANDS
+from vfc_gpis_ros.gpis.frames.noise import BANDS, SensorNoise
 from vfc_gpis_ros.gpis.frames.pinhole import Pinhole
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, FARTHEST, NEAREST
 from vfc_gpis_ros.gpis.free_space.space import FreeSpace
@@ -51,7 +51,13 @@ def restore_free_space(state: Mapping[str, Array], grid: Grid, space: FreeSpace)
         rays = rays_of(Pinhole(origin, np.linalg.inv(projection), projection), front, exact)
         blocks = blocks_of(grid, chunks_in_view(grid, rays.pinhole, front))
         carve(
-            grid, visible_cells(grid, blocks, rays.pinhole, front), rays, front, exact, 0.0, False
+            grid,
+            visible_cells(grid, blocks, rays.pinhole, front),
+            rays,
+            front,
+            SensorNoise(exact, 0.0),
+            0.0,
+            False,
         )
         space.add([rays], number)
         space.settle()

@@ -1,5 +1,7 @@
 """Turning cells into surfels: each block's GPs move its cells onto their zero set."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vfc_gpis_ros.arrays import Array
@@ -37,6 +39,7 @@ from vfc_gpis_ros.jit.vectors import (
 
 # A sheet with fewer cells, or less evidence between them, is a floater unless it was touched.
 FEWEST_CELLS, FEWEST_SIGHTINGS = 4, 7
+NEW_THING = 24  # so many cells of a sheet, where earlier frames saw none, need no second frame
 RECONSIDERED = 0.6  # a cell that was left out is fitted again when its noise falls to this share
 MOST_DRIFT = 0.3  # the mean squared move of a block's cells over their variance
 # A cell with this share of its sheet's usual weight, this far off what the rest predict, is noise.
@@ -51,6 +54,14 @@ EDGE_SIGMA = 0.8  # of such a cell, in gaps between rays
 FITTED_SCALE, SHARED_SCALE, LEAST_SIGMA = 0.28, 4.0, 0.012
 UPHEAVAL = 4  # so many new cells change the neighbours' fits too
 BLOCKS_PER_THREAD = 48  # fewer are done sooner than another thread wakes
+
+
+class Votes(NamedTuple):
+    """What speaks for a sheet."""
+
+    evidence: int
+    is_new: bool
+    inner: int  # how many of its cells were seen away from an edge
 
 
 def refit_changed(grid: Grid) -> None:
@@ -111,35 +122,41 @@ def refit(grid: Grid, blocks: Array) -> None:
         for seed in range(own):
             if halo.stages[seed] == WAITING:
                 sheet, number = label_sheet(halo, own, count, seed, gp), halo.numbers[seed]
-                if grid.cells[number].touched or not _is_floater(grid, halo, sheet):
+                votes, size = _votes_of(grid, halo, sheet), sheet.end - OFF_SURFACE
+                is_real = size >= FEWEST_CELLS and votes.evidence >= FEWEST_SIGHTINGS
+                if is_real or votes.is_new or grid.cells[number].touched:
                     factorise(gp, sheet.end, sheet.prior_variance)
                     solve(gp, sheet.end)
                     invert_tail(gp, sheet.targets, sheet.end)
                     find_gradients(gp, sheet.targets, sheet.end)
-                    _write_surfels(grid, halo, gp, sheet)
+                    _write_surfels(grid, halo, gp, sheet, votes)
 
 
 @inline
-def _is_floater(grid: Grid, halo: Halo, sheet: Sheet) -> bool:
-    sightings = 0
-    for label in range(OFF_SURFACE, min(sheet.end, OFF_SURFACE + FEWEST_SIGHTINGS)):
-        sightings += grid.cells[halo.numbers[halo.sources[label]]].evidence
-    return bool(sheet.end - OFF_SURFACE < FEWEST_CELLS or sightings < FEWEST_SIGHTINGS)
+def _votes_of(grid: Grid, halo: Halo, sheet: Sheet) -> Votes:
+    evidence = disputed = inner = 0
+    for label in range(OFF_SURFACE, sheet.end):
+        cell = grid.cells[halo.numbers[halo.sources[label]]]
+        evidence, inner = evidence + cell.evidence, inner + cell.inner
+        disputed += cell.evidence == 0
+    return Votes(evidence, disputed >= NEW_THING, inner)
 
 
 @inline
-def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet) -> None:
+def _write_surfels(grid: Grid, halo: Halo, gp: Gp, sheet: Sheet, votes: Votes) -> None:
     """One Newton step takes each target onto the zero set."""
     first = grid.surfels[halo.numbers[halo.sources[sheet.targets]]]
     set_vector(first.sheet_middle, sheet.middle)
     set_vector(first.sheet_normal, sheet.normal)
-    between_frames, inner = _variance_between_frames(grid, halo, sheet), 0
-    for label in range(OFF_SURFACE, sheet.end):
-        inner += grid.cells[halo.numbers[halo.sources[label]]].inner
+    between_frames = _variance_between_frames(grid, halo, sheet)
     for label in range(sheet.targets, sheet.end):
         number = halo.numbers[halo.sources[label]]
         cell, surfel = grid.cells[number], grid.surfels[number]
-        if not cell.inner and not _is_confirmed(cell.evidence, inner, left_out_error(gp, label)):
+        if cell.evidence == 0 and not votes.is_new:
+            continue
+        if not cell.inner and not _is_confirmed(
+            cell.evidence, votes.inner, left_out_error(gp, label)
+        ):
             continue
         is_faint = FAINT * sheet.usual_weight * gp.noise[label] > 1
         if is_faint and abs(left_out_error(gp, label)) > STRAY and not cell.touched:

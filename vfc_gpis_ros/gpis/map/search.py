@@ -15,7 +15,7 @@ from vfc_gpis_ros.geometry.mesh_distance import (
 )
 from vfc_gpis_ros.gpis.map.cache import ChunkCache
 from vfc_gpis_ros.gpis.map.chunks import boxes_of
-from vfc_gpis_ros.gpis.map.grid import NONE, Grid
+from vfc_gpis_ros.gpis.map.grid import CHUNK, NONE, Grid
 from vfc_gpis_ros.gpis.map.mesher import Mesher
 from vfc_gpis_ros.gpis.map.obstacles import obstacles_of
 from vfc_gpis_ros.jit.kernels import kernel
@@ -38,44 +38,51 @@ class Search:
             self._trees.drop(chunk)
 
     def nearest(self, grid: Grid, points: Points) -> Nearest:
-        low, high = boxes_of(grid)
-        padded = np.full((-(-len(low) // WIDTH) * WIDTH, 6), np.inf, np.float32)
-        padded[: len(low)] = np.hstack([low, high])
+        """The chunks beside the points go first, and what they hold rules out most others."""
+        found, (low, high) = nothing_near(len(points)), boxes_of(grid)
+        if len(points) and len(low):
+            first, last = (np.array([f(each) for each in points.T]) for f in (np.min, np.max))
+            gaps = np.maximum(low - last, first - high).max(axis=1)
+            near, boxes = gaps < max(gaps.min(), 0) + CHUNK, np.hstack([low, high])
+            self._improve(grid, np.flatnonzero(near), boxes, points, found)
+            if len(others := np.flatnonzero(~near & (gaps < abs(found.distance).max()))):
+                self._improve(grid, others, boxes, points, found)
+        return found
+
+    def _improve(
+        self, grid: Grid, numbers: Array, corners: Array, points: Points, found: Nearest
+    ) -> None:
+        padded = np.full((-(-len(numbers) // WIDTH) * WIDTH, 6), np.inf, np.float32)
+        padded[: len(numbers)] = corners[numbers]
         boxes = padded.reshape(-1, WIDTH, 6).transpose(0, 2, 1).copy()
-        found, last = nothing_near(len(points)), np.full((len(points), 2), NONE, np.float32)
+        last = np.full((len(points), 2), NONE, np.float32)
         waiting = np.arange(len(points))
         while len(waiting):
             waiting, starts = _next_chunks(boxes, points, waiting, found.distance, last)
-            chunks = np.flatnonzero(np.diff(starts))
-            for first in range(0, len(chunks), _CHUNKS_AT_ONCE):
-                self._visit(
-                    grid, chunks[first : first + _CHUNKS_AT_ONCE], waiting, starts, points, found
-                )
-        return found
+            due = np.flatnonzero(np.diff(starts))
+            for first in range(0, len(due), _CHUNKS_AT_ONCE):
+                some = due[first : first + _CHUNKS_AT_ONCE]
+                spans = np.column_stack([starts[some], starts[some + 1]])
+                self._visit(grid, numbers[some], waiting, spans, points, found)
 
     def _visit(
         self,
         grid: Grid,
         chunks: Array,
         waiting: Array,
-        starts: Array,
+        spans: Array,
         points: Points,
         found: Nearest,
     ) -> None:
         trees = self._trees_of(grid, chunks)
 
         def search(places: Array) -> None:
-            for chunk, own in trees.items():
-                chosen = waiting[
-                    max(starts[chunk], places[0]) : min(starts[chunk + 1], places[-1] + 1)
-                ]
-                for tree in own if len(chosen) else ():
+            for chunk, (start, end) in zip(chunks.tolist(), spans.tolist(), strict=True):
+                chosen = waiting[max(start, places[0]) : min(end, places[-1] + 1)]
+                for tree in trees[chunk] if len(chosen) else ():
                     tree.improve(found, points, chosen)
 
-        in_parallel(
-            search,
-            shares_of(np.arange(starts[chunks[0]], starts[chunks[-1] + 1]), POINTS_PER_THREAD),
-        )
+        in_parallel(search, shares_of(np.arange(spans[0, 0], spans[-1, 1]), POINTS_PER_THREAD))
 
     def _trees_of(self, grid: Grid, chunks: Array) -> dict[int, list[MeshDistance]]:
         """One for each chunk, or none if it holds nothing."""

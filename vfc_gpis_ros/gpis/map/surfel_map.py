@@ -250,7 +250,7 @@ class SurfelMap:
         )
         for samples in filed:
             file_samples(samples, pinhole, offsets)
-        carve(self._grid, visible, rays, tiles.front, noise.relative, misfit, True)
+        carve(self._grid, visible, rays, tiles.front, noise, misfit, True)
         return correlation
 
     def _begin_frame(self, anchor: Anchor) -> None:
