@@ -40,7 +40,7 @@ def test_a_failed_save_leaves_the_other_map_in_its_place(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     touched(1, save_path=tmp_path / "map").pipeline.finish()
-    monkeypatch.setattr(np, "savez", full)
+    monkeypatch.setattr(np.lib.format, "write_array", full)
     with pytest.raises(ValueError, match="No space"):
         touched(2, save_path=tmp_path / "map").pipeline.finish()
     assert saved(tmp_path) == {"map": [1]}
