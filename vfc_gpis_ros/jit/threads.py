@@ -36,3 +36,14 @@ def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(max(core_count() - 1, 1), thread_name_prefix="vfc_gpis")
+
+
+def meanwhile(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start `work` on a spare core, if there is one. The function given waits for its result.
+
+    It must be safe to repeat, as it is in a process that forks in between.
+    """
+    if core_count() == 1:
+        return work
+    process, future = os.getpid(), _pool(os.getpid()).submit(work)
+    return lambda: future.result() if os.getpid() == process else work()

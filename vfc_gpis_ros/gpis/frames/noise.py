@@ -10,7 +10,21 @@ from vfc_gpis_ros.gpis.frames.planes import Planes
 from vfc_gpis_ros.gpis.frames.statistics import typical
 from vfc_gpis_ros.gpis.frames.tiles import BORDER, Tiles
 from vfc_gpis_ros.jit.kernels import inline, step
-from vfc_gpis_ros.jit.simd import Lanes, floor, pattern
+from vfc_gpis_ros.jit.simd import (
+    WIDTH,
+    Lanes,
+    broadcast,
+    first,
+    floor,
+    gather,
+    greater,
+    lane_numbers,
+    load,
+    magnitude,
+    pattern,
+    store,
+    where,
+)
 from vfc_gpis_ros.jit.vectors import Vector, single
 
 BANDS = 512  # half an octave of inverse depth each: the top bits of a float32
@@ -22,7 +36,7 @@ OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
 LAGS = 1, 4, 8
 # From the first lag to the second, a shape adds up to the first factor. By the other it is noise.
 SHAPE_GROWTH, NOISE_GROWTH = 1.35, 1.65
-SURVEYED = 1500  # tiles
+SURVEYED, FEWEST_SURVEYED = 2500, 50  # tiles
 
 
 class SensorNoise(NamedTuple):
@@ -41,38 +55,46 @@ def learn_noise(tiles: Tiles, planes: Planes) -> SensorNoise:
 @step
 def _sigma_at_lags(tiles: Tiles, planes: Planes, relative: Array) -> Vector:
     """A tile's sigma over a point's own, from third differences, in which slope and bend cancel."""
-    (rows, width), bits = tiles.q.shape, tiles.q.view(np.int32)
-    found, counts = np.empty((3, SURVEYED), single), np.zeros(3, np.int64)
-    for turn in range(min(tiles.q.size, 20 * SURVEYED)):
-        v, u = divmod(int(scattered(turn, GOLDEN) * tiles.q.size), width)
-        if planes.q[v, u] > 0:
-            unit_error = relative[bits[v, u] >> BAND_SHIFT] * tiles.q[v, u] + single(1e-30)
-            down, right = turn & 1, 1 - (turn & 1)
+    (rows, width), found = tiles.q.shape, np.empty((3, SURVEYED + WIDTH), single)
+    counts, across = np.zeros(3, np.int64), (width - 2 * BORDER) // WIDTH
+    runs, differences = (rows - 2 * BORDER) * across, np.empty(WIDTH, single)
+    for turn in range(min(2 * runs, 2 * SURVEYED)):
+        v, run = divmod(int(scattered(turn // 2, GOLDEN) * runs), across)
+        v, u, down, right = v + BORDER, run * WIDTH + BORDER, turn & 1, 1 - (turn & 1)
+        q = load(planes.q, (v, u))
+        if first(q > 0) < WIDTH:
+            unit_error = gather(relative, band_of(greater(q, 0))) * q + 1e-30
             for which, lag in enumerate(LAGS):
-                if v + 3 * lag * down < rows and u + 3 * lag * right < width:
-                    difference = _third_difference(tiles, planes, v, u, lag * down, lag * right)
-                    found[which, counts[which]] = abs(difference) / unit_error
-                    counts[which] += abs(difference) < np.inf
-            if counts.max() == SURVEYED:
+                if v + 3 * lag * down < rows and u + 3 * lag * right + WIDTH <= width:
+                    third = _third_difference(tiles, planes, v, u, lag * down, lag * right)
+                    store(differences, 0, where(third < 0, -1, third / unit_error))
+                    count = counts[which]
+                    for difference in differences:
+                        found[which, count] = difference
+                        count += difference >= 0
+                    counts[which] = count
+            if counts.max() >= SURVEYED:
                 break
-    scale = np.sqrt(np.pi / 2 / 20) * (counts.min() >= SURVEYED // 30)
+    scale = np.sqrt(np.pi / 2 / 20) * (counts.min() >= FEWEST_SURVEYED)
     near = max(scale * typical(found[0, : counts[0]]), 1e-6)
     return near, scale * typical(found[1, : counts[1]]), scale * typical(found[2, : counts[2]])
 
 
 @inline
-def _third_difference(tiles: Tiles, planes: Planes, v: int, u: int, down: int, right: int) -> float:
-    """Of the inverse depth at four tiles' centres. Infinite unless all were measured."""
-    difference = 0.0
+def _third_difference(tiles: Tiles, planes: Planes, v: int, u: int, down: int, right: int) -> Lanes:
+    """Its size, for the inverse depth at four tiles' centres. -1 unless all were measured."""
+    difference, measured = broadcast(0), broadcast(1)
     for factor in 1, -3, 3, -1:
-        if planes.q[v, u] == 0 or tiles.points[v, u] < 1:
-            return np.inf
-        across, along_rows = u + 0.5 - tiles.u[v, u], v + 0.5 - tiles.v[v, u]
-        difference += factor * (
-            tiles.q[v, u] + planes.per_u[v, u] * across + planes.per_v[v, u] * along_rows
+        at = v, u
+        measured = where((load(planes.q, at) > 0) & (load(tiles.points, at) >= 1), measured, 0)
+        across, along_rows = (
+            lane_numbers() + (u + 0.5) - load(tiles.u, at),
+            v + 0.5 - load(tiles.v, at),
         )
+        rise = load(planes.per_u, at) * across + load(planes.per_v, at) * along_rows
+        difference += factor * (load(tiles.q, at) + rise)
         v, u = v + down, u + right
-    return difference
+    return where(measured > 0, magnitude(difference), -1)
 
 
 @step

@@ -1,6 +1,9 @@
 """The space that sensors have seen through, and that no new surface has hidden since."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from vfc_gpis_ros.gpis.free_space.rays import PATCH, Rays, beyond_view, new_shar
 from vfc_gpis_ros.gpis.free_space.tree import Tree, are_free, empty_tree, is_free
 from vfc_gpis_ros.gpis.paging import MapFull, Pages
 from vfc_gpis_ros.jit.kernels import kernel
+from vfc_gpis_ros.jit.threads import meanwhile
 from vfc_gpis_ros.jit.vectors import along, row
 
 NEW_SHARE = 0.04  # of a frame's free space must be new for it to be written at once
@@ -28,36 +32,57 @@ def _round_a_ball(count: int) -> Array:
 _DIRECTIONS = _round_a_ball(16)
 
 
+class _Write(NamedTuple):
+    rays: Rays
+    hidden: Array
+    frees: bool
+
+
 class FreeSpace:
-    """In cells. The newest frame always counts, and others if they showed something new."""
+    """In cells. The newest frame always counts, and others if they showed something new.
+
+    A frame is written on a spare core while the caller goes on. What finds no room stays unknown.
+    """
 
     def __init__(self, pages: Pages) -> None:
-        self.written = empty_tree()  # without the newest frame, if that still waits
-        self._pages = pages
+        self._tree, self._pages = empty_tree(), pages
         self._waiting: list[Rays] = []
+        self._unwritten: Callable[[], list[_Write]] = list
+
+    @property
+    def written(self) -> Tree:
+        """Without the newest frame, if that showed little."""
+        left, self._unwritten = self._unwritten(), list
+        with suppress(MapFull):
+            while left:
+                self._lengthen(self._pages.next_length(self._tree.nodes))
+                left = _write(self._tree, left)
+        return self._tree
 
     @property
     def tree(self) -> Tree:
-        self.settle()
+        self.keep_newest()
         return self.written
 
-    def settle(self) -> None:
-        with suppress(MapFull):  # the space stays unknown
-            while self._waiting:
-                self._write(rays := self._waiting.pop(), _patches(rays, 0))
+    def keep_newest(self) -> None:
+        if self._waiting:
+            writes = [_Write(rays, _patches(rays, 0), True) for rays in self._waiting]
+            self._waiting, self._unwritten = [], partial(_write, self.written, writes)
 
     def add(self, views: list[Rays], number: int) -> None:
         """One frame, which may look several ways. Its `number` varies the probes."""
-        self._waiting = []
-        hidden = [shadows(self.written, rays, number) for rays in views]
-        for rays, ends in zip(views, hidden, strict=True):
-            if ends.any() and (around := beyond_view(rays, ends))[1].any():
-                self._write(*around, frees=False)
-        for rays, ends in zip(views, hidden, strict=True):
-            if ends.any() or new_share(self.written, rays, number) >= NEW_SHARE:
-                self._write(rays, ends)
+        tree, writes, self._waiting = self.written, [], []
+        for rays in views:
+            hidden = shadows(tree, rays, number)
+            is_hiding = hidden.any()
+            if is_hiding and (around := beyond_view(rays, hidden))[1].any():
+                writes.insert(0, _Write(*around, False))
+            if is_hiding or new_share(tree, rays, number) >= NEW_SHARE:
+                writes.append(_Write(rays, hidden, True))
             else:
                 self._waiting.append(rays)
+        if writes:
+            self._unwritten = meanwhile(partial(_write, tree, writes))
 
     def forget(self, rays: Rays) -> None:
         """Make all that a frame looked at unknown. It needs no room."""
@@ -74,16 +99,16 @@ class FreeSpace:
 
     def restore(self, nodes: Array) -> None:
         self._lengthen(len(nodes) + len(self.written.nodes))
-        self.written.nodes[: len(nodes)], self.written.used[0] = nodes, len(nodes)
-
-    def _write(self, rays: Rays, hidden: Array, frees: bool = True) -> None:
-        while not integrate(self.written, rays, hidden, frees):
-            self._lengthen(self._pages.next_length(self.written.nodes))
+        self._tree.nodes[: len(nodes)], self._tree.used[0] = nodes, len(nodes)
 
     def _lengthen(self, length: int) -> None:
-        self.written = self.written._replace(
-            **self._pages.longer({"nodes": self.written.nodes}, length)
-        )
+        self._tree = self._tree._replace(**self._pages.longer({"nodes": self._tree.nodes}, length))
+
+
+def _write(tree: Tree, writes: list[_Write]) -> list[_Write]:
+    """Returns those from the first that the tree had too little room for."""
+    fitted = [integrate(tree, *each) for each in writes]
+    return [] if all(fitted) else writes[fitted.index(False) :]
 
 
 def _patches(rays: Rays, depth: float) -> Array:

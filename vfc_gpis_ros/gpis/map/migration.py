@@ -60,4 +60,4 @@ def restore_free_space(state: Mapping[str, Array], grid: Grid, space: FreeSpace)
             False,
         )
         space.add([rays], number)
-        space.settle()
+        space.keep_newest()
