@@ -87,13 +87,13 @@ def read_colour(image: Message) -> Array:
 
 
 def read_grey(image: Message, exposure: Exposure | None = None) -> Array:
-    """(H, W) uint8. 8-bit frames are stretched only by their camera's `exposure`."""
+    """(H, W) uint8. Frames that are to be compared share one `exposure`."""
     pixels, layout = _read_picture(image)
     if layout not in ("mono", "rgb", "bgr"):
         pixels = cv2.cvtColor(pixels, _TO_BGR[layout])
     order = cv2.COLOR_RGB2GRAY if layout == "rgb" else cv2.COLOR_BGR2GRAY
     grey = pixels if layout == "mono" else cv2.cvtColor(pixels, order)
-    return grey if exposure is None and grey.dtype == np.uint8 else (exposure or Exposure())(grey)
+    return (exposure or Exposure())(grey)
 
 
 def read_mask(image: Message) -> Array:

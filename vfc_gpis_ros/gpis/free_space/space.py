@@ -71,7 +71,7 @@ class FreeSpace:
 
     def add(self, views: list[Rays], number: int) -> None:
         """One frame, which may look several ways. Its `number` varies the probes."""
-        tree, writes, self._waiting = self.written, [], []
+        tree, writes, self._waiting = self.written, list[_Write](), []
         for rays in views:
             hidden = shadows(tree, rays, number)
             is_hiding = hidden.any()

@@ -8,7 +8,6 @@ from vfc_gpis_ros import vfc
 from vfc_gpis_ros.matching import fpfh
 from vfc_gpis_ros.matching.features import Features, match_features
 from vfc_gpis_ros.messages.clouds import read_points
-from vfc_gpis_ros.messages.images import read_grey
 from vfc_gpis_ros.messages.motion import read_matches
 from vfc_gpis_ros.messages.problems import Unusable
 from vfc_gpis_ros.messages.wire import CLOUD, IMAGES, frame_of
@@ -109,7 +108,7 @@ class MotionPipeline(Pipeline[MotionSettings]):
 
     def _use_picture(self, image: Received) -> None:
         frame = frame_of(image.message)
-        self._advance(image.place, Picture(self.stamp(image), frame, read_grey(image.message)))
+        self._advance(image.place, Picture(self.stamp(image), frame, self._cameras.grey(image)))
 
     def _use_pair(self, pair: Pair) -> None:
         shot = self._cameras.decode(pair)

@@ -8,6 +8,7 @@ import numpy as np
 from vfc_gpis_ros.arrays import Array, Points, Pose
 from vfc_gpis_ros.geometry.poses import inverse
 from vfc_gpis_ros.messages.cameras import BODY_FROM_OPTICAL, Camera
+from vfc_gpis_ros.messages.exposure import Exposure
 from vfc_gpis_ros.messages.images import read_depth, read_grey
 from vfc_gpis_ros.messages.problems import NotYet, Unusable
 from vfc_gpis_ros.messages.wire import SECOND, Stamp, frame_of
@@ -56,6 +57,10 @@ class RgbdCameras:
         self._axes = np.eye(4) if settings.optical_frame else BODY_FROM_OPTICAL
         self._pipeline = pipeline
         self._held: dict[int, deque[Received]] = defaultdict(lambda: deque(maxlen=MAX_HELD))
+        self._exposures: dict[int, Exposure] = defaultdict(Exposure)
+
+    def grey(self, image: Received) -> Array:
+        return read_grey(image.message, self._exposures[image.place])
 
     def hold(self, depth: Received) -> None:
         held = self._held[depth.place]
@@ -90,7 +95,7 @@ class RgbdCameras:
         if pair.image is None:
             view = View(depth, lens.matrix, time=stamp / SECOND)
             return Shot(stamp, frame, view, lens, lens, frame, None, axes)
-        raw = read_grey(pair.image.message)
+        raw = self.grey(pair.image)
         try:
             colour_lens = self.colour_infos.camera(pair.image, raw.shape, settings)
         except NotYet:  # `pair` lets this by only for a picture in the depth's own frame
