@@ -36,12 +36,14 @@ OVER_FRAME, OVER_BAND, CLIPPING_ROUNDS = 5.0, 2.5, 3
 LAGS = 1, 4, 8
 # From the first lag to the second, a shape adds up to the first factor. By the other it is noise.
 SHAPE_GROWTH, NOISE_GROWTH = 1.35, 1.65
+LEVELLING = 1.3  # noise grows by up to this to the third lag; the more it does, the more is shape
 SURVEYED, FEWEST_SURVEYED = 2500, 50  # tiles
 
 
 class SensorNoise(NamedTuple):
     relative: Array  # (BANDS,) one point's own sigma along its ray over its depth, by inverse depth
-    shared: float  # the sigma that neighbouring points share, as a multiple of that
+    shared: float  # the sigma that neighbouring points may share, as a multiple of that
+    ripple: float  # the part of it that cannot be the scene's own relief, and so may be smoothed
 
 
 @step
@@ -49,7 +51,8 @@ def learn_noise(tiles: Tiles, planes: Planes) -> SensorNoise:
     relative = _relative_noise(tiles, planes)
     near, middle, far = _sigma_at_lags(tiles, planes, relative)
     share = min(max((middle / near - SHAPE_GROWTH) / (NOISE_GROWTH - SHAPE_GROWTH), 0.0), 1.0)
-    return SensorNoise(relative, share * min(far, 2 * middle))
+    ripple = min(far, (LEVELLING * middle) ** 2 / (far + 1e-9))
+    return SensorNoise(relative, share * min(far, 2 * middle), share * ripple)
 
 
 @step

@@ -29,7 +29,6 @@ from vfc_gpis_ros.jit.simd import (
     where,
 )
 from vfc_gpis_ros.jit.vectors import (
-    Vector,
     along,
     dot,
     matrix_of,
@@ -47,7 +46,7 @@ LATERAL_SHARE = 0.35  # the variance across a ray over that along it
 # A smaller cosine of incidence is a veil of mixed pixels between two surfaces. The second is for
 # a tile at an edge, which also has this share of the usual weight.
 GRAZING, EDGE_GRAZING, EDGE_WEIGHT = 0.015, 0.2, 0.2
-SHARED_WEIGHT = 3.0  # a shared variance counts this many times, as a cell's samples all carry it
+RIPPLE_WEIGHT = 3.0  # a ripple's variance counts this many times, as a cell's samples all carry it
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
 SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
 LONGEST_TILE = 64.0  # beyond this, the beams lie too far apart to tell what is between them
@@ -121,6 +120,7 @@ def _fill(
                 errors = (
                     broadcast(noise) if noise else own,
                     own * learnt.shared,
+                    own * learnt.ripple,
                     load(edges, (v, u)),
                 )
                 count = _sample_tiles(samples, count, frame, planes, (v, u), errors, box)
@@ -134,14 +134,14 @@ def _sample_tiles(
     frame: Frame,
     planes: Planes,
     at: tuple[int, int],
-    errors: Vector,
+    errors: tuple[Lanes, Lanes, Lanes, Lanes],
     box: Array,
 ) -> int:
     """Append the samples of sixteen tiles.
 
-    `errors` are the own and the shared sigma of a point's depth, and whether it is at an edge.
+    `errors` are the sigmas of a point's depth, as in SensorNoise, and whether it is at an edge.
     """
-    sigma, shared, at_edge = errors
+    sigma, shared, ripple, at_edge = errors
     u, v, q = load(frame.tiles.u, at), load(frame.tiles.v, at), load(frame.tiles.q, at)
     fitted, per_u, per_v = load(planes.q, at), load(planes.per_u, at), load(planes.per_v, at)
     rays, angle, one = matrix_of(frame.pinhole.rays), tile_angle(frame.pinhole), broadcast(1)
@@ -164,7 +164,7 @@ def _sample_tiles(
     parts_u = where(kept, 1 + floor(across * (1 / SPACING)), mere)
     parts_v = where(kept, 1 + floor(down * (1 / SPACING)), mere)
     unresolved = LEAST_SIGMA**2 + ROUGHNESS**2 * length * length
-    variance += SHARED_WEIGHT * shared * shared
+    variance += RIPPLE_WEIGHT * ripple * ripple
     weight = 1 / ((variance * (facing + LATERAL_SHARE) + unresolved) * parts_u * parts_v)
     weight *= where(at_edge > 0, EDGE_WEIGHT, 1)
     shared *= root((facing + LATERAL_SHARE) * (1 / (1 + LATERAL_SHARE)))

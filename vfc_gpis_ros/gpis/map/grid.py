@@ -269,6 +269,12 @@ def add_cell(grid: Grid, block: int, slot: int) -> int:
 
 
 @inline
+def is_outvoted(cell: Any) -> bool:
+    """Whether it is dormant, and not even an obstacle."""
+    return bool(cell.missed and cell.evidence <= 0)
+
+
+@inline
 def is_obstacle(cell: Any) -> bool:
     return bool((cell.normal[0] == 0) & (cell.normal[1] == 0) & (cell.normal[2] == 0))
 

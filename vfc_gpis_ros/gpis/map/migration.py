@@ -55,7 +55,7 @@ def restore_free_space(state: Mapping[str, Array], grid: Grid, space: FreeSpace)
             visible_cells(grid, blocks, rays.pinhole, front),
             rays,
             front,
-            SensorNoise(exact, 0.0),
+            SensorNoise(exact, 0.0, 0.0),
             0.0,
             False,
         )

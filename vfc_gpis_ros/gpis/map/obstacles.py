@@ -7,7 +7,7 @@ import numpy as np
 
 from vfc_gpis_ros.arrays import Array, Points
 from vfc_gpis_ros.geometry.meshes import Mesh
-from vfc_gpis_ros.gpis.map.grid import CHUNK, Grid, is_obstacle
+from vfc_gpis_ros.gpis.map.grid import CHUNK, Grid, is_obstacle, is_outvoted
 from vfc_gpis_ros.gpis.map.patches import Patches
 from vfc_gpis_ros.gpis.map.welding import welded
 from vfc_gpis_ros.jit.kernels import inline, kernel
@@ -60,8 +60,7 @@ def _specks(grid: Grid, blocks: Array, vertices: Points) -> Points:
             fitted = surfel.position if surfel.variance > 0 else surfel.source_position
             place = vector(cell.position if is_obstacle(cell) else fitted)
             point = plus(place, row(grid.corners, block))
-            is_outvoted = cell.missed and cell.evidence <= 0
-            if not is_outvoted and not _is_near(meshed, _voxel(minus(point, origin), 0.0)):
+            if not is_outvoted(cell) and not _is_near(meshed, _voxel(minus(point, origin), 0.0)):
                 one, two = tangents(vector(surfel.normal))
                 radius = SPECK_RADIUS if surfel.variance > 0 else 0.0
                 set_row(specks, count, along(point, plus(one, two), -radius))

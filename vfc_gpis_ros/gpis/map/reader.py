@@ -11,7 +11,7 @@ from vfc_gpis_ros.gpis.free_space.space import FreeSpace
 from vfc_gpis_ros.gpis.map.anchor import Anchor
 from vfc_gpis_ros.gpis.map.changes import ChangeLog
 from vfc_gpis_ros.gpis.map.chunks import boxes_of, headers_of
-from vfc_gpis_ros.gpis.map.grid import Grid
+from vfc_gpis_ros.gpis.map.grid import Grid, is_outvoted
 from vfc_gpis_ros.gpis.map.listing import seen_labels
 from vfc_gpis_ros.gpis.map.mesher import Mesher
 from vfc_gpis_ros.gpis.map.welding import welded
@@ -95,8 +95,11 @@ def _returns(
             if surfel.variance > 0:
                 place, sigma[count] = vector(surfel.position), np.sqrt(surfel.variance) * resolution
                 set_row(normals, count, vector(surfel.normal))
+            elif is_outvoted(cell):
+                continue
             else:  # it is known no better than the gap between the rays that saw it
-                place, sigma[count] = vector(cell.position), cell.footprint / 2 * resolution
+                place = vector(cell.position)
+                sigma[count] = max(cell.footprint / 2, cell.shared) * resolution
             set_row(points, count, times(plus(corner, place), resolution))
             count += 1
-    return points, normals, sigma
+    return points[:count], normals[:count], sigma[:count]
