@@ -49,7 +49,9 @@ def points_of(rig, topic):
 def test_a_large_map_is_shown_whole_in_few_points_and_from_its_changes_alone(monkeypatch):
     asked, meshes = [], Reader.meshes
     monkeypatch.setattr(Reader, "meshes", lambda r, c: asked.append(len(c)) or meshes(r, c))
-    rig = driven(range(36), TOPICS)
+    # Calibration would fuse the first frames again, once, and that changes every chunk.
+    settings = {"resolution": CELL, "max_triangles": LIMIT, "self_calibrate": False}
+    rig = driven(range(36), TOPICS, Rig(SurfacePipeline, world_frame="world", **settings))
     assert max(asked[-10:]) <= max(asked[:10])
     corners = np.array([[each.x, each.y, each.z] for each in rig.latest("~/mesh").points])
     assert LIMIT / 4 < len(corners) / 3 <= LIMIT

@@ -46,7 +46,6 @@ LATERAL_SHARE = 0.35  # the variance across a ray over that along it
 # A smaller cosine of incidence is a veil of mixed pixels between two surfaces. The second is for
 # a tile at an edge, which also has this share of the usual weight.
 GRAZING, EDGE_GRAZING, EDGE_WEIGHT = 0.015, 0.2, 0.2
-RIPPLE_WEIGHT = 3.0  # a ripple's variance counts this many times, as a cell's samples all carry it
 OUTLIER_SIGMAS, OUTLIER_LENGTHS = 3.5, 0.75  # how far a tile may lie off its neighbours' plane
 SPACING = 2.5  # a tile that is longer than this on the surface gives several samples
 LONGEST_TILE = 64.0  # beyond this, the beams lie too far apart to tell what is between them
@@ -164,7 +163,7 @@ def _sample_tiles(
     parts_u = where(kept, 1 + floor(across * (1 / SPACING)), mere)
     parts_v = where(kept, 1 + floor(down * (1 / SPACING)), mere)
     unresolved = LEAST_SIGMA**2 + ROUGHNESS**2 * length * length
-    variance += RIPPLE_WEIGHT * ripple * ripple
+    variance += ripple * ripple
     weight = 1 / ((variance * (facing + LATERAL_SHARE) + unresolved) * parts_u * parts_v)
     weight *= where(at_edge > 0, EDGE_WEIGHT, 1)
     shared *= root((facing + LATERAL_SHARE) * (1 / (1 + LATERAL_SHARE)))
