@@ -26,7 +26,7 @@ RGBD = ("depth/camera_info", "depth/image", "camera_info", "image")
 FIELD, EVERYTHING = ["~/motion"], ["~/motion", "~/flow", "~/scene_flow", "~/overlay", "~/arrows"]
 TRACK = ["/tf", "~/pose", "~/mask"]
 STAGES = {
-    "decoding": [(pipeline, "read_grey"), (rgbd.RgbdCameras, "decode")],
+    "decoding": [(rgbd.RgbdCameras, "grey"), (rgbd.RgbdCameras, "decode")],
     "corners": [
         (fields, "match_corners"),
         *((initial_poses, name) for name in ("match_corners", "find_corners", "follow_corners")),

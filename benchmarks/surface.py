@@ -172,7 +172,7 @@ def growth() -> None:
         mesh = surface.mesh()
         meshed = time.perf_counter()
         points = rng.choice(mesh.vertices, 100_000) + rng.normal(0, 0.1, (100_000, 3))
-        megabytes = sum(array.nbytes for array in surface._seen.state().values()) / 1e6
+        megabytes = sum(array.nbytes for _, array in surface._map.state()) / 1e6
         print(
             f"{name:26}{50 * (fused - start):11.2f}{1000 * (meshed - fused):9.0f}"
             f"{len(mesh.triangles):11,}{megabytes:10.0f}"
